@@ -46,6 +46,18 @@ _HOMES = {
     "read_gene_sets": "io.gene_sets",
     "read_samples": "io.sheets",
     "write_gmt": "io.tsv",
+    "deconvolve": "cells.api",
+    "build_signature": "cells.api",
+    "residual_profiles": "cells.api",
+    "cssam": "cells.api",
+    "across_diseases": "diseases.api",
+    "DiseaseClassifier": "classify.estimator",
+    "gene_map": "genemap.api",
+    "enrich": "enrichment.api",
+    "gsea": "enrichment.api",
+    "SurvivalSignature": "survival.estimator",
+    "associate_genotypes": "traits.api",
+    "remove_lvs": "traits.api",
 }
 
 

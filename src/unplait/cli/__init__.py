@@ -8,7 +8,22 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, Group, Parameter
 
-from unplait.cli import comparing, compendia, judging, latent, preparing, transfer
+from unplait.cli import (
+    cells,
+    classify,
+    comparing,
+    compendia,
+    diseases,
+    enrichment,
+    genemap,
+    judging,
+    latent,
+    preparing,
+    survival,
+    traits,
+    transfer,
+    web,
+)
 from unplait.errors import InputError
 
 app = App(
@@ -18,9 +33,26 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_VERBS: dict[str, list[Callable[..., None]]] = {
-    "Find signals": [latent.demo, latent.fit, transfer.project, transfer.score],
-    "Test them": [comparing.compare, comparing.meta, compendia.rank],
+_VERBS: dict[str, list[Callable[..., None] | App]] = {
+    "Find signals": [
+        latent.demo,
+        latent.fit,
+        transfer.project,
+        transfer.score,
+        *cells.VERBS,
+        *genemap.VERBS,
+        *web.VERBS,
+    ],
+    "Test them": [
+        comparing.compare,
+        comparing.meta,
+        compendia.rank,
+        *enrichment.VERBS,
+        *diseases.VERBS,
+        *classify.VERBS,
+        *survival.VERBS,
+        *traits.VERBS,
+    ],
     "Prepare": [preparing.prepare, preparing.gene_sets, compendia.prior, compendia.pseudobulk],
     "Build a compendium": [compendia.fetch, compendia.summarise],
     "Work with models": [
@@ -34,8 +66,15 @@ _VERBS: dict[str, list[Callable[..., None]]] = {
 for title, verbs in _VERBS.items():
     group = Group.create_ordered(title)
     for position, verb in enumerate(verbs):
+        if isinstance(verb, App):
+            verb.group, verb.sort_key = group, position
+            app.command(verb)
+            continue
         app.command(
-            verb, name=verb.__name__.removesuffix("_model").replace("_", "-"), group=group, sort_key=position
+            verb,
+            name=verb.__name__.removesuffix("_model").removesuffix("_genes").replace("_", "-"),
+            group=group,
+            sort_key=position,
         )
 
 

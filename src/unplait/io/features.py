@@ -14,7 +14,7 @@ from unplait.io.results import read_record
 from unplait.io.sheets import frame_from_grid
 from unplait.io.text import existing
 
-_FEATURE_TABLES = ("activities", "scores")
+_FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
 
 
 def result_file(folder: Path, stem: str) -> Path | None:

@@ -20,7 +20,12 @@ _HOMES = {
 }
 
 
+_TOPICS = ["cells", "classify", "diseases", "enrichment", "genemap", "survival", "traits"]
+
+
 def __getattr__(name: str) -> Any:
+    if name in _TOPICS:
+        return import_module(f"unplait.plot.{name}")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"unplait.plot.{module}"), name)

@@ -1,0 +1,1 @@
+"""Cell composition: fractions, signatures, residuals and cell-type-specific tests."""

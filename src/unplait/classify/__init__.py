@@ -1,0 +1,1 @@
+"""Classifiers that tell one disease from controls and from other diseases."""

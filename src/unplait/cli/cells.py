@@ -1,0 +1,5 @@
+"""The verbs of cells."""
+
+from typing import Any
+
+VERBS: list[Any] = []

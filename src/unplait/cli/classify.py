@@ -1,0 +1,5 @@
+"""The verbs of classify."""
+
+from typing import Any
+
+VERBS: list[Any] = []

@@ -1,0 +1,5 @@
+"""The verbs of diseases."""
+
+from typing import Any
+
+VERBS: list[Any] = []

@@ -1,0 +1,5 @@
+"""The verbs of enrichment."""
+
+from typing import Any
+
+VERBS: list[Any] = []

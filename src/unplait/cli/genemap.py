@@ -1,0 +1,5 @@
+"""The verbs of genemap."""
+
+from typing import Any
+
+VERBS: list[Any] = []

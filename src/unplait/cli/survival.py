@@ -1,0 +1,5 @@
+"""The verbs of survival."""
+
+from typing import Any
+
+VERBS: list[Any] = []

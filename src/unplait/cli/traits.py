@@ -1,0 +1,5 @@
+"""The verbs of traits."""
+
+from typing import Any
+
+VERBS: list[Any] = []

@@ -1,0 +1,5 @@
+"""The verbs of web."""
+
+from typing import Any
+
+VERBS: list[Any] = []

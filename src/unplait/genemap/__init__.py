@@ -1,0 +1,1 @@
+"""Maps of co-expressed genes, and their gates."""

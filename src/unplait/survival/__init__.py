@@ -1,0 +1,1 @@
+"""Signatures that predict time to an event."""

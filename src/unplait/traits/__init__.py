@@ -1,0 +1,1 @@
+"""Latent variables as traits: their genetics, and their removal."""
