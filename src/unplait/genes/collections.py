@@ -24,6 +24,9 @@ COLLECTIONS = {
     "wikipathways": Collection(
         "human", "pathways of up to 300 genes", "WikiPathways, as in MSigDB 7.5.1 (CC BY 4.0)", ()
     ),
+    "go_bp": Collection(
+        "human", "biological processes of 10 to 1,000 genes", "Gene Ontology 2022-07-01 (CC BY 4.0)", ()
+    ),
     "btm": Collection("human", "blood transcription modules", "Li et al. 2014, from BTM 1.1.5 (MIT)", _BOTH),
     "blood_cells": Collection("human", "markers of blood cell types", _TEXTBOOK, _BOTH),
     "tissue_cells": Collection("human", "markers of stromal and organ cell types", _TEXTBOOK, _BOTH),
@@ -38,6 +41,11 @@ DEFAULT = "default"
 
 def default_collections(species: str) -> list[str]:
     return [name for name, collection in COLLECTIONS.items() if species in collection.default_for]
+
+
+def enrichment_collections(species: str) -> list[str]:
+    """What a gene list is tested against, unless the user says otherwise."""
+    return ["go_bp", "wikipathways", *default_collections(species)]
 
 
 def collection_path(name: str) -> Path:
