@@ -1,15 +1,28 @@
 """Progress on standard error: a bar in a terminal, a line now and then in a log, nothing for quick work."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 BAR_AFTER_SECONDS = 1.0
-LINE_EVERY_SECONDS = 5.0
+# The web app names a file here when it starts a job, and then shows that job's progress as it happens.
+WATCHER = "UNPLAIT_SNAPSHOT"
+LINE_EVERY_SECONDS = 0.25 if WATCHER in os.environ else 5.0
+
+
+def snapshot(positions: Any) -> None:
+    """Show whoever watches this job the points × 2 array of an embedding, as it is now."""
+    if name := os.environ.get(WATCHER):
+        partial = Path(f"{name}.partial")
+        with suppress(OSError):  # a lost frame is no reason to lose the job
+            partial.write_bytes(positions.astype("<f4").tobytes())
+            partial.replace(name)
 
 
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
