@@ -52,7 +52,7 @@ def open_table(path: Path, layer: str | None, workspace: Workspace) -> Table:
                 (table.values[rows], table.rows[rows]) for rows in _slices(*table.values.shape)
             )
         else:
-            table, blocks = _text_blocks(path) if _is_large_plain_table(path) else _whole(path)
+            table, blocks = _text_blocks(path) if _is_large_plain_table(path) else _whole(path, layer)
         workspace.require_disk(4 * estimated_values(path))
         about = {
             name: value
@@ -69,8 +69,8 @@ def _slices(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def _whole(path: Path) -> tuple[Table, Iterator[tuple[np.ndarray, pd.DataFrame]]]:
-    (table,) = counters.choose_strand([read_plain(path)])
+def _whole(path: Path, layer: str | None) -> tuple[Table, Iterator[tuple[np.ndarray, pd.DataFrame]]]:
+    (table,) = counters.choose_strand([read_plain(path, layer)])
     if table.probe_map:
         table = replace(
             table,

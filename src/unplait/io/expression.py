@@ -46,8 +46,7 @@ def is_text(path: Path) -> bool:
 def read_table(path: str | Path, layer: str | None = None) -> Table:
     path = existing(path)
     if suffix(path) not in annotated.CONTAINERS:
-        require(layer is None, "has no layers: --layer is for AnnData.")
-        return recognise(read_plain(path), path)
+        return recognise(read_plain(path, layer), path)
     table = annotated.open_container(path, layer)
     require(
         table.values.size <= MAX_VALUES_IN_MEMORY,
@@ -79,11 +78,12 @@ def recognise(table: Table, path: Path) -> Table:
     return table
 
 
-def read_plain(path: Path) -> Table:
+def read_plain(path: Path, layer: str | None = None) -> Table:
     """Any format but the containers."""
     ending = suffix(path)
     if ending in rds.R_FILES:
-        return rds.read_rds_table(path)
+        return rds.read_rds_table(path, layer)
+    require(layer is None, rds.NO_LAYERS)
     if ending in _PARQUET:
         return table_from_frame(read_parquet(path), "rows")
     if ending in WORKBOOKS:

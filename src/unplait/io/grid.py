@@ -2,8 +2,10 @@
 
 import csv
 import io
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -14,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from unplait.errors import InputError, listing, parsing, require
-from unplait.io.text import read_text, suffix
+from unplait.io.text import MAX_TEXT_BYTES, read_text, suffix
 from unplait.notes import note
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -200,9 +202,13 @@ def workbook_rows(path: Path) -> list[list[str]]:
     """The cells of a workbook's first sheet that holds a table, as text."""
     from python_calamine import CalamineWorkbook
 
+    with parsing("a workbook"):
+        packed = zipfile.is_zipfile(path)
+        with zipfile.ZipFile(path) if packed else nullcontext() as archive:
+            unpacked = sum(part.file_size for part in archive.infolist()) if archive else 0
     require(
-        path.stat().st_size <= MAX_WORKBOOK_BYTES,
-        f"is over the limit of {MAX_WORKBOOK_BYTES >> 20} MB for a workbook. Save it as TSV.",
+        path.stat().st_size <= MAX_WORKBOOK_BYTES and unpacked <= MAX_TEXT_BYTES,
+        f"is over the limit of {MAX_WORKBOOK_BYTES >> 20} MB, or {MAX_TEXT_BYTES >> 20:,} MB unpacked, for a workbook. Save it as TSV.",
     )
     with parsing("a workbook"), CalamineWorkbook.from_path(path) as workbook:
         sheets = {

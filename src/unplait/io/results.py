@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import os
 import secrets
 import shutil
+import socket
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,11 +16,15 @@ from unplait.errors import InputError, concerning, listing, require
 
 RECORD = "run.json"
 _LOCK = ".unplait-lock"
+_PARTIAL = f".unplait-partial-{zlib.crc32(socket.gethostname().encode()):08x}-"
 _WHOLE_HASH_BYTES = 1 << 28
 
 
 def checksum(path: Path) -> str:
-    """SHA-256 of a file. Past 256 MB, and for a folder, it covers the sizes and 64 evenly spaced pieces of each file."""
+    """SHA-256 of a file. Past 256 MB, and for a Zarr store, it covers the sizes and 64 evenly spaced pieces of each file."""
+    if (path / RECORD).is_file():
+        parts = "".join(f"{part.name} {checksum(part)}" for part in sorted(path.iterdir()))
+        return "folder-sha256:" + hashlib.sha256(parts.encode()).hexdigest()
     if path.is_file() and path.stat().st_size <= _WHOLE_HASH_BYTES:
         with path.open("rb") as file:
             return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
@@ -66,7 +73,8 @@ def _replaceable(folder: Path, command: str, names: Iterable[str], inputs: Itera
         not foreign,
         f"already has {listing(foreign)}, which unplait did not write or which changed since. Choose another folder.",
     )
-    used = {path.resolve() for path in inputs} & {path.resolve() for path in earlier.values()}
+    places = {place for path in inputs for place in (path.resolve(), *path.resolve().parents)}
+    used = places & {path.resolve() for path in earlier.values()}
     require(
         not used,
         f"{listing(path.name for path in used)} is an input, and would be replaced. Choose another folder.",
@@ -81,7 +89,8 @@ def result_folder(folder: Path, record: dict[str, Any], inputs: list[Path]) -> I
         require(folder.is_dir() or not folder.exists(), "is a file. Give a folder for -o.")
         _replaceable(folder, record["command"], [RECORD], inputs)
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    staging = nearest / f".unplait-partial-{secrets.token_hex(4)}"
+    _clear_abandoned(nearest)
+    staging = nearest / f"{_PARTIAL}{os.getpid()}-{secrets.token_hex(4)}"
     try:
         staging.mkdir()
     except OSError as error:
@@ -98,6 +107,16 @@ def result_folder(folder: Path, record: dict[str, Any], inputs: list[Path]) -> I
             _publish(staging, folder, record["command"], inputs)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Remove what killed runs of this machine left unfinished."""
+    for staging in folder.glob(f"{_PARTIAL}[0-9]*"):
+        import psutil
+
+        process = staging.name.removeprefix(_PARTIAL).split("-")[0]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _publish(staging: Path, folder: Path, command: str, inputs: list[Path]) -> None:

@@ -61,7 +61,7 @@ def _read(path: Path) -> pd.DataFrame:
         table = open_container(path, None)
         return table.rows if table.genes_in == "columns" else table.columns
     if ending in rds.R_FILES:
-        return rds.r_frame(rds.read_r_object(path))
+        return rds.read_r_sheet(path)
     if ending == ".parquet":
         return read_parquet(path)
     if ending in WORKBOOKS:

@@ -35,22 +35,28 @@ def decode(data: bytes) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, refusal: str, most_cells: int | None = None) -> bytes:
+    """A file, unpacked. It is measured first, so that a small archive of a huge file is refused without taking memory."""
     require(not path.is_dir(), "is a folder. Name the files in it.")
-    with parsing("text"), xopen(path, "rb", threads=0) as file:
-        # Measured first, in pieces, so that a small archive of a huge file is refused without taking memory.
+    with xopen(path, "rb", threads=0) as file:
         size = cells = 0
         while piece := file.read(_PIECE_BYTES):
             size += len(piece)
-            cells += piece.count(b"\n") + max(map(piece.count, (b"\t", b",", b";")))
-            require(
-                size <= MAX_TEXT_BYTES and cells <= MAX_CELLS,
-                f"is past the limit of {MAX_TEXT_BYTES >> 20:,} MB or {MAX_CELLS:,} cells for a text file that is read whole. "
-                "With --stream, the verbs fit, project, prepare and summarise take a larger expression table.",
-            )
+            if most_cells:
+                cells += piece.count(b"\n") + max(map(piece.count, (b"\t", b",", b";")))
+            require(size <= MAX_TEXT_BYTES and cells <= (most_cells or 0), refusal)
             last = piece
     require(size, "is empty.")
     if size > len(last):
         with xopen(path, "rb", threads=0) as file:
             last = file.read()
-    return decode(last)
+    return bytes(last)
+
+
+def read_text(path: Path) -> str:
+    refusal = (
+        f"is past the limit of {MAX_TEXT_BYTES >> 20:,} MB or {MAX_CELLS:,} cells for a text file that is read whole. "
+        "With --stream, the verbs fit, project, prepare and summarise take a larger expression table."
+    )
+    with parsing("text"):
+        return decode(read_bytes(path, refusal, MAX_CELLS))

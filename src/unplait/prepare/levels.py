@@ -1,12 +1,14 @@
 """The levels of a sample sheet's column: their order, and which is the reference."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from unplait.errors import InputError, listing, require
 from unplait.io.sheets import level_name, sheet_column
+from unplait.notes import note
 
 # In order of precedence.
 _REFERENCES = [
@@ -18,6 +20,10 @@ _REFERENCES = [
     )
 ]
 TIME = re.compile(r".*(time|hour|day|week|month|visit).*", re.I)
+
+_SUBJECT = re.compile(
+    r"(subject|patient|donor|participant|individual|person|animal|mouse).?(id|no|number)?", re.I
+)
 
 
 def as_labels(column: pd.Series) -> pd.Series:
@@ -62,6 +68,24 @@ def select_samples(sheet: pd.DataFrame, assignment: str) -> np.ndarray:
     name, value = split_assignment(assignment)
     column = sheet_column(sheet, name, complete=False)
     return (as_labels(column) == find_level(column, value)).to_numpy()
+
+
+def subject_column(sheet: pd.DataFrame, named: str | None, used: Collection[str] = ()) -> pd.Series | None:
+    """Whose each sample is, or None if the samples are independent.
+
+    With no column named, it is one called subject, patient or the like whose values repeat, unless the analysis has
+    `used` it for something else. "none" says that there is no such column.
+    """
+    if named:
+        return None if named.casefold() == "none" and named not in sheet else sheet_column(sheet, named)
+    for name, column in sheet.items():
+        # Two values are a yes and a no, or two strains, and not two people.
+        if _SUBJECT.fullmatch(str(name)) and name not in used and 2 < column.nunique() < column.count():
+            note(
+                f"Took samples with the same {name!r} to be from one subject. If they are not, say --subject none."
+            )
+            return as_labels(column).fillna("sample " + sheet.index.to_series().astype(str))
+    return None
 
 
 def is_grouping(column: pd.Series, most: int = 12) -> bool:

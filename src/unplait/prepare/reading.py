@@ -26,7 +26,7 @@ class Reading:
     genes_in: str | None = None
     """rows or columns, for a table whose ids do not show it."""
     layer: str | None = None
-    """The AnnData layer to read, in place of X."""
+    """The AnnData layer or Bioconductor assay to read, in place of X or the first."""
 
     def __post_init__(self) -> None:
         require_choice("collapse", self.collapse, ("mean", "max"))
