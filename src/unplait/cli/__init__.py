@@ -1,5 +1,6 @@
 """The command line. Each verb imports the library only once it runs, so that --help is quick."""
 
+import errno
 import gc
 import io
 import signal
@@ -90,6 +91,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            sys.exit(
+                "Error: the disk is full, or its quota is used up. Free some space, or choose another place with -o. Earlier results are untouched."
+            )
         sys.exit(f"Error: {error.filename or 'the system'}: {error.strerror or error}.")
     except MemoryError:
         sys.exit("Error: this job needs more memory than the machine has free.")

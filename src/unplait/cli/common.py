@@ -117,6 +117,7 @@ def running(command: str, arguments: dict[str, Any], extra_inputs: list[Path] | 
         run = Run(folder, record, [], workspace)
         yield run
         record |= {
+            "summary": run.summary,
             "inputs": {str(path): checksum(path) for path in inputs},
             "seconds": round(time.monotonic() - started, 2),
         }

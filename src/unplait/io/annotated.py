@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from unplait.errors import parsing, require
+from unplait.io.hdf5 import writing_h5ad
 from unplait.io.lazy import Rows, Stored, as_matrix, opened
 from unplait.io.table import Table, labels
 
@@ -124,7 +125,6 @@ def write_container(
     path: Path, blocks: Iterable[tuple[np.ndarray, pd.DataFrame]], columns: pd.DataFrame, uns: dict[str, Any]
 ) -> None:
     """Write an h5ad file from blocks of rows, each with its labels."""
-    import h5py
     from anndata.io import write_elem
 
     def storable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -136,8 +136,7 @@ def write_container(
         }
         return pd.DataFrame(parts, frame.index.astype(object).rename(None))
 
-    with h5py.File(path, "w") as file:
-        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+    with writing_h5ad(path) as file:
         width = len(columns)
         rows: list[pd.DataFrame] = []
         for values, labelled in blocks:

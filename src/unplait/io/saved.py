@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from unplait.errors import concerning, parsing, require
+from unplait.io.hdf5 import writing_h5ad
 from unplait.io.results import whole_file
 from unplait.io.text import existing, suffix
+
+_MAPPINGS = ("obsm", "varm", "obsp", "varp", "layers", "uns")
 
 
 def write_saved(path: str | Path, kind: str, version: int, *, compress: bool = True, **parts: Any) -> None:
@@ -16,10 +19,14 @@ def write_saved(path: str | Path, kind: str, version: int, *, compress: bool = T
 
     data = anndata.AnnData(**parts)
     data.uns.update(format=f"unplait {kind}", format_version=version)
-    with whole_file(Path(path)) as partial, anndata.settings.override(allow_write_nullable_strings=True):
-        # Compression also gives every block a checksum, so damage does not go unseen.
-        compression: dict[str, Any] = {"compression": "gzip", "compression_opts": 1} if compress else {}
-        data.write_h5ad(partial, convert_strings_to_categoricals=False, **compression)
+    # Compression also gives every block a checksum, so damage does not go unseen.
+    compression: dict[str, Any] = {"compression": "gzip", "compression_opts": 1} if compress else {}
+    with whole_file(Path(path)) as partial, writing_h5ad(partial) as file:
+        elements = {"X": data.X, "obs": data.obs, "var": data.var}
+        elements |= {name: dict(getattr(data, name)) for name in _MAPPINGS}
+        for name, element in elements.items():
+            if element is not None:
+                anndata.io.write_elem(file, name, element, dataset_kwargs=compression)
 
 
 def saved_kind(path: Path) -> str | None:
