@@ -19,15 +19,29 @@ _MOST_SWEEPS = 200
 _HISTORY = 5
 
 
+class Design:
+    """Samples × features, with nothing missing, as the solver reads them. Many paths can share one."""
+
+    def __init__(self, values: np.ndarray, intercept: bool = True, standardise: bool = True) -> None:
+        self.intercept, self.means = intercept, values.mean(axis=0, dtype=float)
+        # The intercept is one more feature. Single precision halves the time; gradients are refreshed in double.
+        self.columns = np.full((values.shape[1] + 1, len(values)), intercept, np.float32)
+        centred = np.subtract(values.T, self.means[:, None], out=self.columns[:-1], casting="same_kind")
+        sds = np.sqrt(np.einsum("ij,ij->i", centred, centred) / len(values)).astype(float)
+        varies = sds > 1e-10 * np.abs(self.means)
+        self.factors = varies / np.where(varies & standardise, sds, 1)
+        centred *= self.factors[:, None].astype(np.float32)
+
+
 class ElasticNet:
     """Each call of `solve` starts from the solutions before it, so go from large penalties to small.
 
-    `values` is samples × features, with nothing missing. A feature whose penalty weight is 0 is always in the model.
+    A feature whose penalty weight is 0 is always in the model. `scores` holds η at the last solution.
     """
 
     def __init__(
         self,
-        values: np.ndarray,
+        values: np.ndarray | Design,
         loss: Loss,
         alpha: float = 1.0,
         penalty_weights: np.ndarray | None = None,
@@ -36,21 +50,14 @@ class ElasticNet:
         standardise: bool = True,
         tolerance: float = 1e-8,
     ) -> None:
-        samples, features = values.shape
-        self._loss, self._alpha, self._has_intercept = loss, float(alpha), intercept
-        self._means = values.mean(axis=0, dtype=float)
-        # The intercept is one more feature. Single precision halves the time; gradients are refreshed in double.
-        self._columns = np.full((features + 1, samples), intercept, np.float32)
-        centred = np.subtract(values.T, self._means[:, None], out=self._columns[:-1], casting="same_kind")
-        sds = np.sqrt(np.einsum("ij,ij->i", centred, centred) / samples).astype(float)
-        varies = sds > 1e-10 * np.abs(self._means)
-        self._factors = varies / np.where(varies & standardise, sds, 1)
-        centred *= self._factors[:, None].astype(np.float32)
+        design = values if isinstance(values, Design) else Design(values, intercept, standardise)
+        self._design, self._columns, self._loss, self._alpha = design, design.columns, loss, float(alpha)
+        features, samples = len(design.means), design.columns.shape[1]
         weights = np.ones(features) if penalty_weights is None else np.asarray(penalty_weights, float)
         self._weights = np.append(weights / (weights.mean() if weights.any() else 1), 0.0)
-        self._beta, self._scores = np.zeros(features + 1), np.zeros(samples)
+        self._beta, self.scores = np.zeros(features + 1), np.zeros(samples)
         self._slopes = np.zeros(features + 1)
-        self._tolerance = tolerance * loss(self._scores)[0]
+        self._tolerance = tolerance * loss(self.scores)[0]
         self._minimise(1e30, self._weights == 0)
         penalised = self._weights > 0
         entry = np.max(np.abs(self._slopes[penalised]) / self._weights[penalised], initial=1e-12)
@@ -68,12 +75,14 @@ class ElasticNet:
             # The path is smooth, so its last stretch points at the next solution.
             before, earlier = self._solved[0]
             reach = min(np.log(last / penalty) / np.log(before / last), 1.0)
-            _carry_on(self._columns, earlier, reach, self._beta, self._scores)
+            _carry_on(self._columns, earlier, reach, self._beta, self.scores)
         threshold = self._alpha * (2 * penalty - last) * self._weights
         self._minimise(float(penalty), (beta != 0) | (np.abs(self._slopes) >= threshold))
         self._solved = [(last, beta), (penalty, self._beta.copy())]
-        coefficients = self._beta[:-1] * self._factors
-        return coefficients, float(self._beta[-1] - self._means @ coefficients) * self._has_intercept
+        coefficients = self._beta[:-1] * self._design.factors
+        return coefficients, float(
+            self._beta[-1] - self._design.means @ coefficients
+        ) * self._design.intercept
 
     def path(self, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, penalties × features, and intercepts."""
@@ -82,7 +91,7 @@ class ElasticNet:
 
     def _minimise(self, penalty: float, working: np.ndarray) -> None:
         lasso, ridge = penalty * self._alpha * self._weights, penalty * (1 - self._alpha) * self._weights
-        beta, scores, best = self._beta, self._scores, np.inf
+        beta, scores, best = self._beta, self.scores, np.inf
         safe_beta, safe_scores = beta, scores
         for _ in range(_MOST_STEPS):
             value, gradient, curvature = self._loss(scores)
