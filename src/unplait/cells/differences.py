@@ -1,0 +1,111 @@
+"""csSAM (Shen-Orr 2010): how two groups differ within each cell type. With one cell type, it is SAM (Tusher 2001).
+
+Each gene is regressed on the fractions within each group, and the coefficients are contrasted:
+
+    d = (a_case − a_reference) / (its standard error for unit noise × (s + s0))
+
+s is the gene's residual SD, and s0 keeps genes that are quiet by chance from the top.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unplait.progress import track
+
+_VALUES_AT_ONCE = 8_000_000
+
+
+class Differences(NamedTuple):
+    """Each is cell types × genes."""
+
+    effect: np.ndarray
+    d: np.ndarray
+    p: np.ndarray
+    fdr: np.ndarray
+
+
+def group_coefficients(
+    values: np.ndarray, fractions: np.ndarray, cases: np.ndarray, covariates: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell type's expression (types × genes) in the other samples and in `cases`, by least squares.
+
+    `values` are linear, samples × genes. Covariates shift both groups alike, and are taken at their means.
+    """
+    design = np.column_stack([_shared_design(fractions, covariates), fractions * cases[:, None]])
+    coefficients, types = np.linalg.pinv(design) @ values, fractions.shape[1]
+    return coefficients[:types], coefficients[:types] + coefficients[-types:]
+
+
+def is_estimable(fractions: np.ndarray, cases: np.ndarray, covariates: np.ndarray | None) -> bool:
+    design = np.column_stack([_shared_design(fractions, covariates), fractions * cases[:, None]])
+    norms = np.linalg.norm(design, axis=0)
+    return bool(norms.all() and np.linalg.matrix_rank(design / norms, 1e-7) == len(norms) < len(design))
+
+
+def permutation_test(
+    values: np.ndarray,
+    fractions: np.ndarray,
+    cases: np.ndarray,
+    covariates: np.ndarray | None,
+    permutations: int,
+    seed: int,
+) -> Differences:
+    """`values` have no NaN, and no constant gene. s0 is one number, so their noise should be of similar size."""
+    shared = np.linalg.qr(_shared_design(fractions, covariates))[0]
+    # What no labelling can change is taken out once.
+    errors = values - shared @ (shared.T @ values)
+    totals, types = np.sum(errors**2, axis=0), fractions.shape[1]
+    freedom = len(values) - shared.shape[1] - types
+
+    def statistics(labels: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For labellings × samples: the effects, their errors for unit noise, and the genes' SDs."""
+        extra = fractions * labels[:, :, None]
+        basis, triangle = np.linalg.qr(extra - shared @ (shared.T @ extra))
+        inverse = np.linalg.pinv(triangle).astype(errors.dtype)
+        flat = basis.transpose(0, 2, 1).reshape(-1, len(errors)).astype(errors.dtype)
+        explained = (flat @ errors).reshape(len(labels), types, -1)
+        left = totals.astype(errors.dtype) - np.einsum("ltg,ltg->lg", explained, explained)
+        sds = np.sqrt(np.maximum(left, 0) / freedom)
+        return inverse @ explained, np.linalg.norm(inverse, axis=2, keepdims=True) + 1e-30, sds[:, None]
+
+    effects, units, sds = (part[0] for part in statistics(cases[None], errors))
+    fudge = fudge_factor(effects / units, sds[0])
+    d = effects / units / (sds + fudge)
+    order = np.argsort(np.abs(d), axis=1)
+    # A labelling that repeats the real one must count against it, whatever the rounding.
+    thresholds = np.take_along_axis(np.abs(d), order, axis=1).astype(np.float32) * np.float32(1 - 1e-4)
+    random, errors = np.random.default_rng(seed), errors.astype(np.float32)
+    labels = random.permuted(np.tile(cases, (permutations, 1)), axis=1)
+    starts, beyond = range(0, permutations, max(1, _VALUES_AT_ONCE // d.size)), np.zeros(d.shape)
+    for start in track(starts, "Permuting labels", len(starts)):
+        null, units, sds = statistics(labels[start : start + starts.step], errors)
+        null = np.abs(null, out=null) / units / (sds + np.float32(fudge))
+        for row in range(types):
+            ordered = np.sort(null[:, row], axis=None)
+            beyond[row] += len(ordered) - ordered.searchsorted(thresholds[row])
+    genes = d.shape[1]
+    p = (beyond + 1) / (permutations * genes + 1)
+    fdr = np.minimum.accumulate(p * genes / np.arange(genes, 0, -1), axis=1)
+    back = np.argsort(order, axis=1)
+    return Differences(effects, d, *(np.take_along_axis(part, back, axis=1) for part in (p, fdr)))
+
+
+def fudge_factor(numerators: np.ndarray, sds: np.ndarray) -> float:
+    """SAM's s0: the percentile of the SDs that makes the spread of d depend least on them."""
+    windows = min(100, len(sds) // 20)
+    candidates = np.quantile(sds, np.linspace(0.05, 1, 20)) + 1e-12
+    if windows < 3:
+        return float(candidates[0])
+    kept = np.argsort(sds)[np.linspace(0, len(sds) - 1, min(len(sds), 5000) // windows * windows).astype(int)]
+    d = np.abs(numerators[:, kept].T) / (sds[kept, None] + candidates[:, None, None])
+    spreads = np.median(d.reshape(len(candidates), windows, -1), axis=2)
+    return float(candidates[np.argmin(spreads.std(axis=1) / (spreads.mean(axis=1) + 1e-300))])
+
+
+def _shared_design(fractions: np.ndarray, covariates: np.ndarray | None) -> np.ndarray:
+    return (
+        fractions
+        if covariates is None
+        else np.column_stack([fractions, covariates - covariates.mean(axis=0)])
+    )

@@ -1,0 +1,66 @@
+"""Cells mix on the linear scale, so that is where everything here works."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unplait.errors import concerning, require
+from unplait.notes import note
+from unplait.prepare.study import Study
+
+_REMEDY = "Give the values as they were before, or use 'deconvolve --method scores'."
+
+
+def unlogged(study: Study) -> Study:
+    """Linear values or counts, none negative. Each sample is treated alone, and every gene is kept."""
+    with concerning(study.source):
+        require(study.scale != "z", f"holds z-scores, which have lost the genes' levels. {_REMEDY}")
+        values = study.values[:]
+        if study.scale != "log":
+            if negative := np.count_nonzero(values < 0):
+                note(f"Set {negative:,} negative values to zero.")
+                values = np.maximum(values, 0)
+            return replace(study, values=values)
+        require(
+            not _is_centred(values),
+            f"holds log ratios or centred values, which have lost the genes' levels. {_REMEDY}",
+        )
+        require(np.nanmax(values) < 60, "has values too large to be logs. Check --scale.")
+    note("Undid the logs, taking them to be in base 2.")
+    return replace(study, values=np.exp2(values, dtype=float), scale="linear")
+
+
+def comparable(study: Study) -> Study:
+    """Linear values that can be compared between samples: counts are filtered, and scaled by library size."""
+    study = unlogged(study)
+    return study if study.scale == "linear" else study.normalised(study.normalisation(unlogged=True))
+
+
+def _is_centred(logs: np.ndarray) -> bool:
+    some = logs[:, :: max(1, logs.shape[1] // 2000)]
+    some = some[:, ~np.isnan(some).all(axis=0)]
+    means = np.nanmean(some, axis=0)
+    return bool(np.mean(some < 0) > 0.25 and np.median(np.abs(means)) < 0.5)
+
+
+def shares(amounts: np.ndarray) -> np.ndarray:
+    """Each row scaled to sum to 1, or NaN if it holds nothing."""
+    totals = amounts.sum(axis=1, keepdims=True)
+    return amounts / np.where(totals > 0, totals, np.nan)
+
+
+def row_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Pearson's, between matching rows, over the places where both have a value."""
+    seen = ~np.isnan(first + second)
+    first, second = (
+        np.where(seen, values - mean_of_seen(values, seen)[:, None], 0) for values in (first, second)
+    )
+    spread = np.sqrt(np.sum(first**2, axis=1) * np.sum(second**2, axis=1))
+    return np.sum(first * second, axis=1) / np.where(spread > 0, spread, np.nan)
+
+
+def mean_of_seen(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """Each row's weighted mean over its values that are not NaN; NaN, without a warning, if it has none."""
+    weights = ~np.isnan(values) * weights
+    totals = weights.sum(axis=1)
+    return np.nansum(values * weights, axis=1) / np.where(totals > 0, totals, np.nan)
