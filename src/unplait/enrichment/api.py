@@ -1,0 +1,118 @@
+"""Enrichment, as functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from unplait.enrichment.background import MIN_SET_SIZE
+from unplait.enrichment.lists import GATES, choose_lists, is_ids, is_map, read_lists
+from unplait.enrichment.overrepresentation import Enrichment, lists_and_background, over_representation
+from unplait.errors import InputError, concerning, require
+from unplait.genes.collections import COLLECTIONS, DEFAULT
+from unplait.io.gene_sets import gather_sets, ids_in_sets
+from unplait.io.sheets import Sheet
+from unplait.prepare.reading import Reading
+
+if TYPE_CHECKING:
+    from unplait.enrichment.ranked import GSEA
+
+
+def _set_sources(sets: Any) -> Any:
+    """Gene sets as usual, and also a map's folder, or the ids of one set."""
+    if not is_ids(sets):
+        return Path(sets) / GATES if is_map(sets) else sets
+    sources = list(sets)
+    if len(sources) >= MIN_SET_SIZE and not any(
+        not isinstance(each, str) or each in (DEFAULT, *COLLECTIONS) or Path(each).exists()
+        for each in sources
+    ):
+        return read_lists(sets)
+    return [_set_sources(each) for each in sources] or None
+
+
+def enrich(
+    lists: Any,
+    background: Any = None,
+    sets: Any = None,
+    *,
+    only: Sequence[str | int] | str | int | None = None,
+    top_genes: int = 50,
+    min_set_size: int = MIN_SET_SIZE,
+    max_set_size: int | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+    reading: Reading | None = None,
+) -> Enrichment:
+    """Which gene sets hold more of a list's genes than chance would give. The options are those of `unplait enrich`.
+
+    `lists` is a list of genes, a dictionary of lists, a file of either, a map's folder, or a fitted PLIER.
+    `background` is the measured genes: ids, a file of them, or the expression data. A map and a model know theirs.
+    `sets` are by default GO's biological processes and the built-in pathways and markers.
+    """
+    sets, reading = _set_sources(sets), reading or Reading(None, species, keep_ids)
+    named, measured = lists_and_background(lists, background, sets, reading, top_genes)
+    source = lists if isinstance(lists, str | Path) else None
+    return over_representation(named, measured, sets, only, min_set_size, max_set_size, source)
+
+
+def gsea(
+    data: Any,
+    sets: Any = None,
+    samples: Sheet | None = None,
+    *,
+    group: str | None = None,
+    case: str | None = None,
+    control: str | None = None,
+    subject: str | None = None,
+    contrast: str | None = None,
+    only: Sequence[str | int] | str | int | None = None,
+    permutations: int = 1000,
+    weight: float = 1.0,
+    min_set_size: int = MIN_SET_SIZE,
+    max_set_size: int | None = None,
+    seed: int = 0,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+    reading: Reading | None = None,
+) -> GSEA:
+    """Whether gene sets gather at one end of a ranking. The options are those of `unplait gsea`.
+
+    With `group`, a column of the sample sheet, `data` is expression, and samples are permuted. Without it, `data` is
+    a ranked list (a Series, a file, or the folder that `compare` wrote), and genes are permuted.
+    """
+    from unplait.enrichment import ranked
+
+    testing = ranked.Testing(permutations, weight, min_set_size, max_set_size, seed)
+    sets, reading = _set_sources(sets), reading or Reading(scale, species, keep_ids)
+    if only:
+        require(sets is not None, "--only chooses among the gene sets of --sets.")
+        sets = choose_lists(gather_sets(sets, reading.species or "human"), only)
+    if group:
+        from unplait.prepare.loading import load_study
+
+        require(not contrast, "--contrast is for a ranked list. Name the groups with --case and --control.")
+        study = load_study(data, reading, lambda: ids_in_sets(sets))
+        return ranked.between_groups(study, samples, sets, group, case, control, subject, testing)
+    if isinstance(data, list | tuple) and len(data) == 1:
+        data = data[0]
+    if isinstance(data, pd.DataFrame) and data.shape[1] == 1:
+        data = data.iloc[:, 0]
+    advice = "To compare two groups of a study, name their column of the sample sheet with --group."
+    require(
+        samples is None and not (case or control or subject) and isinstance(data, pd.Series | str | Path),
+        advice,
+    )
+    if isinstance(data, pd.Series):
+        return ranked.on_ranking(data, sets, reading, testing)
+    try:
+        ranking = ranked.read_ranking(Path(data), contrast)
+    except InputError as error:
+        error.args = (f"{error} {advice}" if "one column of numbers" in str(error) else str(error),)
+        raise
+    with concerning(data):
+        return ranked.on_ranking(ranking, sets, reading, testing)

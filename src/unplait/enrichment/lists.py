@@ -1,0 +1,93 @@
+"""Gene lists and their backgrounds, from files, map folders and models."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unplait.errors import InputError, concerning, listing, require
+from unplait.genes.sets import GeneSets
+from unplait.io.features import read_result_table
+from unplait.io.gene_sets import gather_sets
+from unplait.io.grid import read_grid
+from unplait.io.results import read_record
+from unplait.io.text import existing
+from unplait.notes import prefixed
+
+GATES, MEASURED = "gates.gmt", "genes.tsv"
+
+
+def is_map(source: object) -> bool:
+    return isinstance(source, str | Path) and (Path(source) / GATES).is_file()
+
+
+def is_ids(source: object) -> bool:
+    return isinstance(source, list | tuple | set | frozenset | np.ndarray | pd.Index | pd.Series)
+
+
+def read_lists(source: Any, species: str = "human") -> GeneSets:
+    """From a map's folder, anything that holds gene sets, or the ids themselves."""
+    if is_ids(source):
+        ids = sorted(source, key=str) if isinstance(source, set | frozenset) else source
+        source = {"list": list(dict.fromkeys(ids))}
+    elif is_map(source):
+        source = Path(source) / GATES
+        require(
+            source.stat().st_size, f"{source.parent}: this map has no gates. Draw some, or loosen DBSCAN."
+        )
+    elif isinstance(source, str | Path):
+        require(not Path(source).is_dir(), f"{source}: holds no {GATES}. Name the file of genes itself.")
+    lists = gather_sets(source, species)
+    require(any(lists.values()), "the list of genes is empty.")
+    return lists
+
+
+def choose_lists(lists: GeneSets, wanted: Sequence[str | int] | str | int | None) -> GeneSets:
+    """Some of the lists, by name in any letter case. A number stands for the gate or LV with that number."""
+    if wanted is None or wanted == []:
+        return lists
+    chosen = {}
+    for name in map(str, [wanted] if isinstance(wanted, str | int) else wanted):
+        keys = {_key(name), f"gate{name}", f"lv{name}"}
+        found = [name] if name in lists else [title for title in lists if _key(title) in keys]
+        require(len(found) == 1, f"no single list is called {name!r}. The lists are: {listing(lists, 20)}.")
+        chosen[found[0]] = lists[found[0]]
+    return chosen
+
+
+def _key(name: str) -> str:
+    return name.casefold().replace(" ", "").replace("_", "")
+
+
+def map_background(folder: Path) -> tuple[pd.Index, dict[str, Any]]:
+    """The genes that a map's study measured, and the options with which it was read."""
+    with concerning(folder):
+        require(
+            (folder / MEASURED).is_file(), f"has no {MEASURED}. Give the measured genes with --background."
+        )
+    with concerning(folder / MEASURED):
+        table = read_result_table(folder / MEASURED)
+    if "detected" in table:
+        table = table[table["detected"].str.lower().isin(["true", "1", "yes"])]
+    return pd.Index(table.iloc[:, 0], dtype=object), (read_record(folder) or {}).get("options", {})
+
+
+def ids_of(source: Any) -> Collection[str] | None:
+    """The ids in a plain list, or in a file of one column. None for anything else, such as an expression table."""
+    if is_ids(source) or isinstance(source, Mapping):
+        return list(dict.fromkeys(gene for genes in read_lists(source).values() for gene in genes))
+    if not isinstance(source, str | Path):
+        return None
+    with concerning(source):
+        path = existing(source)
+    # A list of all genes is under a megabyte, so a large table is not read twice.
+    if path.is_dir() or path.stat().st_size > 2_000_000:
+        return None
+    try:
+        with prefixed(None):
+            single = read_grid(path).width == 1
+    except InputError:
+        return None
+    return ids_of(read_lists(path)) if single else None

@@ -1,0 +1,250 @@
+"""GSEA with labels: between two groups of a study, or on a ranked list."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unplait.enrichment import running
+from unplait.enrichment.background import MIN_SET_SIZE, measured_sets
+from unplait.errors import concerning, count, listing, require, require_choice
+from unplait.genes.identifiers import to_symbols
+from unplait.genes.sets import Membership
+from unplait.genes.species import detect_species
+from unplait.io.features import read_named_numbers, read_result_table
+from unplait.io.gene_sets import SetSources
+from unplait.io.sheets import Sheet, sheet_column
+from unplait.notes import note
+from unplait.prepare.levels import as_labels, find_level, ordered_levels, subject_column
+from unplait.prepare.reading import Reading
+from unplait.prepare.study import Study
+
+FEWEST_RANKED = 20
+MOST_NULL_SCORES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Testing:
+    permutations: int = 1000
+    weight: float = 1.0
+    min_set_size: int = MIN_SET_SIZE
+    max_set_size: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(10 <= self.permutations <= 1_000_000, "the permutations must number from 10 to 1,000,000.")
+        require(0 <= self.weight <= 2, "the weight must be from 0 (ranks alone) to 2.")
+        require(self.seed >= 0, "the seed cannot be negative.")
+
+
+@dataclass(frozen=True)
+class GSEA:
+    table: pd.DataFrame  # a row for each gene set, the most significant first
+    ranking: pd.Series  # each gene's metric, from high to low
+    membership: Membership  # of the ranked genes, in that order
+    weight: float
+    ends: tuple[str, str]  # what the top and the bottom of the ranking mean
+    permuted: str  # samples or genes
+
+    def running_score(self, gene_set: str) -> pd.DataFrame:
+        """The set's genes in order: each one's rank, and the score just before and just after it."""
+        require(
+            gene_set in self.membership.sets,
+            f"{gene_set!r} was not tested. The gene sets are: {listing(self.table.index)}.",
+        )
+        ranks = np.sort(self.membership.members(self.membership.sets.get_loc(gene_set)))
+        before, after = running.running_score(
+            ranks, running.step_weights(self.ranking.to_numpy(), self.weight)
+        )
+        return pd.DataFrame({"rank": ranks + 1, "before": before, "after": after}, self.ranking.index[ranks])
+
+
+def read_ranking(path: Path, contrast: str | None) -> pd.Series:
+    """A file of genes and numbers, or the t statistics that `compare` wrote."""
+    file = path / "comparison.tsv" if path.is_dir() else path
+    if file.name != "comparison.tsv":
+        require(not contrast, "--contrast is for the results of 'unplait compare'.")
+        return read_named_numbers(file)
+    with concerning(file):
+        table = read_result_table(file, ["t"])
+        require({"feature", "contrast", "t"} <= set(table), "lacks the columns feature, contrast and t.")
+        names = table["contrast"] + (" in " + table["stratum"] if "stratum" in table else "")
+        contrasts = list(names.unique())
+        require(contrast or len(contrasts) == 1, f"choose a --contrast from: {listing(contrasts, 30)}.")
+        require_choice("--contrast", contrast or contrasts[0], contrasts)
+    chosen = table[names == (contrast or contrasts[0])]
+    return pd.Series(chosen["t"].to_numpy(), chosen["feature"].to_numpy(), name=contrast or contrasts[0])
+
+
+def on_ranking(ranking: pd.Series, sets: SetSources | None, reading: Reading, testing: Testing) -> GSEA:
+    require(pd.api.types.is_numeric_dtype(ranking), "a ranking needs a number for each gene.")
+    values, ids = ranking.to_numpy(float), ranking.index.astype(str).to_numpy(object)
+    finite = values[np.isfinite(values)]
+    require(len(finite) and np.ptp(finite), "all genes have the same value, so there is no ranking.")
+    if np.isinf(values).any():
+        note(f"Gave {count(int(np.isinf(values).sum()), 'infinite value')} the most extreme finite one.")
+    species = reading.species or detect_species(ids)
+    genes = ids if reading.keep_ids else to_symbols(ids, species)
+    named = pd.Series(values.clip(finite.min(), finite.max()), genes).dropna()
+    metric = named.groupby(level=0).mean().rename(ranking.name or "value")
+    if len(metric) < len(values):
+        note(
+            f"Ranked {len(metric):,} genes of {len(values):,} rows: repeats are averaged, and blanks left out."
+        )
+    if testing.weight and not metric.min() < 0 < metric.max():
+        note(
+            "The values all have one sign. The largest in size count most: if they are p-values or ranks, give a "
+            "signed statistic, or --weight 0."
+        )
+    metric = metric.iloc[_order(metric, testing.seed)]
+    if (tied := metric.duplicated(keep=False).mean()) > 0.2:
+        note(f"{tied:.0%} of the genes share their value with another. Ties were put in random order.")
+    membership = _sets(metric, species, reading.keep_ids, sets, testing)
+    weights = running.step_weights(metric.to_numpy(), testing.weight)
+    null = running.null_scores(
+        running.shuffled_genes(weights), membership.matrix.tocsr(), testing.permutations, testing.seed
+    )
+    return _result(metric, membership, null, testing, ("top", "bottom"), "genes")
+
+
+def _order(metric: pd.Series, seed: int) -> np.ndarray:
+    """Ties go in random order, since the order of names or of a file would bring families together."""
+    chance = np.random.default_rng(seed).permutation(len(metric))[np.argsort(np.argsort(metric.index))]
+    return np.lexsort((chance, -metric.to_numpy()))
+
+
+def _sets(metric: pd.Series, species: str, keep_ids: bool, sets: Any, testing: Testing) -> Membership:
+    require(
+        len(metric) >= FEWEST_RANKED,
+        f"has {count(len(metric), 'gene')}, and a ranking needs at least {FEWEST_RANKED}. Rank all the measured genes.",
+    )
+    membership = measured_sets(
+        metric.index, species, sets, keep_ids, testing.min_set_size, testing.max_set_size
+    )
+    require(
+        len(membership.sets) * testing.permutations <= MOST_NULL_SCORES,
+        f"{len(membership.sets):,} gene sets allow at most {MOST_NULL_SCORES // len(membership.sets):,} permutations. "
+        "Ask for fewer, or give fewer sets.",
+    )
+    return membership
+
+
+def _two_levels(column: pd.Series, case: str | None, control: str | None) -> tuple[str, str]:
+    chosen = find_level(column, case) if case else None
+    levels = [level for level in ordered_levels(column, control) if level != chosen]
+    require(
+        not (chosen and control and chosen == find_level(column, control)),
+        "--case and --control are the same.",
+    )
+    require(
+        len(levels) >= 1 if chosen else len(levels) == 2,
+        f"column {column.name!r} has the values {listing(ordered_levels(column), 20)}, and GSEA compares two. "
+        "Name them with --case and --control.",
+    )
+    return chosen or levels[1], levels[0]
+
+
+def _by_subject(
+    values: np.ndarray, cases: np.ndarray, subjects: pd.Series
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """One row for each subject in each group, and whether they are pairs."""
+    means = pd.DataFrame(values).groupby([as_labels(subjects).to_numpy(), cases]).mean()
+    if len(means) < len(values):
+        note("Averaged each subject's samples within a group.")
+    names = means.index.get_level_values(0)
+    both = names.duplicated(keep=False)
+    if both.any() and not both.all():
+        note(
+            f"Left out {count(int((~both).sum()), 'subject')} not in both groups: {listing(names[~both], 20)}."
+        )
+        means = means[both]
+    return means.to_numpy(), means.index.get_level_values(1).to_numpy(bool), bool(both.any())
+
+
+def between_groups(
+    study: Study,
+    samples: Sheet | None,
+    sets: SetSources | None,
+    group: str,
+    case: str | None,
+    control: str | None,
+    subject: str | None,
+    testing: Testing,
+) -> GSEA:
+    sheet = study.sheet(samples)
+    with concerning(None if isinstance(samples, pd.DataFrame) else samples):
+        column = sheet_column(sheet, group, complete=False)
+        case, control = _two_levels(column, case, control)
+        labels = as_labels(column)
+        rows = np.flatnonzero(labels.isin([case, control]))
+        subjects = subject_column(sheet.iloc[rows], subject, [str(column.name)])
+    if labels.isna().any():
+        note(f"Left out the samples with no {column.name}: {listing(labels.index[labels.isna()], 20)}.")
+    study = study.of_samples(rows).normalised()
+    values, cases, paired = study.values[:], (labels == case).to_numpy()[rows], False
+    if subjects is not None:
+        values, cases, paired = _by_subject(values, cases, subjects)
+    sizes = f"{cases.sum():,} {case} with {(~cases).sum():,} {control}"
+    require(
+        min(cases.sum(), (~cases).sum()) >= 3,
+        f"cannot compare {sizes}: each group needs at least 3. Rank the genes with 'unplait compare', and give that.",
+    )
+    note(f"Compared {sizes}{', in pairs' * paired}. The reference is {control}.")
+    labellings = 2 ** int(cases.sum()) if paired else math.comb(len(cases), int(cases.sum()))
+    if labellings < 200:
+        note(
+            f"These samples have only {labellings} labellings, so p cannot fall far below {2 / labellings:.2g}."
+        )
+    seen = ~np.isnan(values)
+    usable = (seen[cases].sum(axis=0) >= 2) & (seen[~cases].sum(axis=0) >= 2)
+    usable &= np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    if not usable.all():
+        note(
+            f"Left out {count(int((~usable).sum()), 'gene')} with one value, or under two values in a group."
+        )
+    values, genes = values[:, usable], study.genes[usable]
+    metric = pd.Series(running.signal_to_noise(values)(cases[None])[0], genes, name="signal to noise")
+    order = _order(metric, testing.seed)
+    with concerning(study.source):
+        membership = _sets(metric.iloc[order], study.species, study.keep_ids, sets, testing)
+    # Relabellings sort the genes from an order that owes nothing to the real labels.
+    shuffle = running.shuffled_labels(running.signal_to_noise(values), cases, paired, testing.weight)
+    by_gene = membership.matrix.tocsr()[np.argsort(order)]
+    null = running.null_scores(shuffle, by_gene, testing.permutations, testing.seed)
+    return _result(metric.iloc[order], membership, null, testing, (case, control), "samples")
+
+
+def _result(
+    metric: pd.Series,
+    membership: Membership,
+    null: np.ndarray,
+    testing: Testing,
+    ends: tuple[str, str],
+    permuted: str,
+) -> GSEA:
+    weights, genes = running.step_weights(metric.to_numpy(), testing.weight), metric.index.to_numpy()
+    scores = running.enrichment_scores(np.arange(len(genes))[None], weights[None], membership.matrix.tocsr())[
+        0
+    ]
+    edges = []
+    for position, score in enumerate(scores):
+        ranks = np.sort(membership.members(position))
+        before, after = running.running_score(ranks, weights)
+        edges.append(genes[ranks[: after.argmax() + 1] if score > 0 else ranks[before.argmin() :][::-1]])
+    tests = running.significance(scores, null)
+    table = pd.DataFrame(
+        {
+            "enriched_in": np.where(scores > 0, *ends).astype(object),
+            "size": membership.sizes,
+            "es": scores,
+            **tests._asdict(),
+            "leading_size": [len(edge) for edge in edges],
+            "leading_edge": [", ".join(edge) for edge in edges],
+        },
+        membership.sets.rename("gene_set"),
+    )
+    order = np.lexsort((-np.abs(tests.nes), tests.fdr))
+    return GSEA(table.iloc[order], metric.rename_axis("gene"), membership, testing.weight, ends, permuted)
