@@ -1,0 +1,71 @@
+"""LVs as traits, and as nuisance, as functions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from unplait.errors import concerning
+from unplait.io.sheets import Sheet
+from unplait.prepare.reading import Reading
+from unplait.prepare.study import Data
+from unplait.traits.options import Scan
+
+if TYPE_CHECKING:
+    from unplait.traits.association import Associations
+
+
+def _listed(given: Any) -> list[Any]:
+    return [] if given is None else [given] if pd.api.types.is_scalar(given) else list(given)
+
+
+def associate_genotypes(
+    traits: Data,
+    genotypes: Any,
+    samples: Sheet | None = None,
+    *,
+    covariates: str | Sequence[str] | None = None,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+    **options: Any,
+) -> "Associations":
+    """Test each column of a samples × features table against each variant.
+
+    `genotypes` is the path of a VCF or of a dosage table, or a DataFrame of dosages. `options` are those of
+    `unplait qtl`: subject, transform, field, positions, min_maf, min_mac, min_call_rate, keep_filtered and top.
+    """
+    from unplait.traits.association import associate
+
+    return associate(
+        traits, genotypes, samples, Scan(_listed(covariates), **options), Reading(scale, species, keep_ids)
+    )
+
+
+def remove_lvs(
+    model: Any,
+    data: Data,
+    lvs: str | int | Sequence[str | int],
+    samples: Sheet | None = None,
+    *,
+    keep: str | int | Sequence[str | int] | None = None,
+    protect: str | Sequence[str] | None = None,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+) -> pd.DataFrame:
+    """Log expression, samples × genes, with some LVs regressed out. The options are those of `unplait remove`."""
+    from unplait.latent.exchange import open_model
+    from unplait.latent.transfer import load_for
+    from unplait.notes import recording
+    from unplait.prepare.api import _remembering as remembering
+    from unplait.traits.removal import remove_from
+
+    model = open_model(model)
+    with recording() as notes:
+        study = load_for(model, data, Reading(scale, species, keep_ids))
+        with concerning(study.source):
+            removal = remove_from(
+                model, study, study.sheet(samples), _listed(lvs), _listed(keep), _listed(protect)
+            )
+    return remembering(removal.study, notes)

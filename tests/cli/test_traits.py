@@ -1,0 +1,53 @@
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import documented, run, tsv
+
+
+@pytest.fixture
+def cohort(study, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random, truth = np.random.default_rng(0), study[2]["planted 1"]
+    dosages = pd.DataFrame(random.binomial(2, 0.4, (200, 40)), [f"rs{at}" for at in range(200)], truth.index)
+    dosages.iloc[7] = np.digitize(truth, [-0.5, 0.5])
+    calls = dosages.replace({0: "0/0", 1: "0/1", 2: "1/1"}).rename(index={"rs7": "=<b>rs7"})
+    front = {"#CHROM": np.arange(200) // 50 + 1, "POS": range(200), "ID": calls.index, "REF": "A", "ALT": "G"}
+    front |= {"QUAL": ".", "FILTER": ".", "INFO": ".", "FORMAT": "GT"}
+    pd.DataFrame(front, calls.index).join(calls).to_csv("genotypes.vcf.gz", sep="\t", index=False)
+    pd.DataFrame({"sex": ["f", "m"] * 20, "age": range(40)}, truth.index).to_csv("samples.csv")
+    return dosages
+
+
+def test_the_manual(cohort, tmp_path):
+    assert run("fit", "study.tsv", "--prior", "sets.gmt", "-k", 5, "-o", "model", "--no-report") is None
+    for command in documented("traits.md", "sh")[0].splitlines():
+        assert run(*shlex.split(command)[1:]) is None, command
+    names = {}
+    exec(documented("traits.md", "python")[0], names)
+    best = tsv("qtl/traits.tsv").iloc[0]
+    assert (best["variant"], best["name"], best["pos"]) == ("'=<b>rs7", "planted 1", 7) and best["fdr"] < 1e-6
+    assert "<b>rs7" not in (tmp_path / "qtl/report.html").read_text()
+    np.testing.assert_allclose(tsv("qtl/qtl.tsv")["p"], names["found"].table["p"])
+    np.testing.assert_allclose(tsv("cleaned/expression.tsv.gz").T, names["cleaned"], rtol=1e-6)
+    assert run("remove", "model", "study.tsv", "--lv", "Planted 1", "-o", "named", "--no-report") is None
+    assert best.name in tsv("named/removed.tsv")
+    assert run("qtl", "named", "genotypes.vcf.gz", "-o", "genes", "--no-report") is None
+    assert len(tsv("genes/traits.tsv")) == 600 and tsv("genes/traits.tsv")["fdr"].min() > 0.01
+
+
+def test_a_plain_table_of_traits_with_and_without_positions(cohort, study):
+    cohort.to_csv("dosages.csv")
+    study[2].rename_axis("person").to_csv("traits.csv")
+    pd.DataFrame({"snp": cohort.index, "chr": "chr2", "pos": range(100, 300)})[5:].to_csv(
+        "places.csv", index=False
+    )
+    assert run("qtl", "traits.csv", "dosages.csv", "-o", "bare") is None
+    assert run("qtl", "traits.csv", "dosages.csv", "--positions", "places.csv", "-o", "placed") is None
+    assert tsv("placed/traits.tsv").loc["planted 1", ["variant", "chrom", "pos"]].to_list() == [
+        "rs7",
+        "chr2",
+        107,
+    ]
+    assert "dosages.csv: is a table" in run("qtl", "traits.csv", "dosages.csv", "--field", "DS", "-o", "no")
