@@ -135,11 +135,11 @@ def null(variants=50_000, samples=300):
     sheet = pd.DataFrame(random.normal(size=(samples, 3)), dosages.index, list("abc"))
     for shape, draw in {"normal": random.normal, "log-normal": random.lognormal}.items():
         traits = (
-            pd.DataFrame(draw(size=(samples, 400)), dosages.index).add(sheet["a"], axis=0).add_prefix("LV")
+            pd.DataFrame(draw(size=(samples, 2000)), dosages.index).add(sheet["a"], axis=0).add_prefix("LV")
         )
         for transform in ("rank", "none"):
             found = unplait.associate_genotypes(
-                traits, dosages, sheet, covariates=list("abc"), transform=transform
+                traits, dosages, sheet, covariates=list("abc"), transform=transform, top=200_000
             )
             ratios = [
                 f"{(found.table['p'] < p).sum() / found.tests / p:.2f} at {p:g}" for p in (1e-3, 1e-4, 1e-5)

@@ -63,6 +63,19 @@ def _dosage(text: np.ndarray, start: int, stop: int) -> float:
 
 
 @kernel
+def _plain(text: np.ndarray, position: int) -> tuple[float, int]:
+    """The usual form, such as 1 or 0.987, and where it ends. This is small enough to be inlined; _dosage is not."""
+    digits, decimals = np.int64(text[_at(position)]) - ZERO, 0
+    if not 0 <= digits <= 2:
+        return np.inf, position
+    if text[_at(position + 1)] != POINT:
+        return digits, position + 1
+    while decimals < 18 and ZERO <= text[_at(position + 2 + decimals)] <= ZERO + 9:
+        digits, decimals = digits * 10 + text[_at(position + 2 + decimals)] - ZERO, decimals + 1
+    return digits * _POWERS[_at(decimals)], position + 2 + decimals
+
+
+@kernel
 def _until(text: np.ndarray, position: int, first: int, second: int) -> int:
     """Where one of two marks, or the line end, comes next."""
     while True:
@@ -101,6 +114,10 @@ def parse_table(
                 if role >= 0:
                     out[_at(row), _at(role)] = letter - ZERO
                 position, column = position + 2, column + 1
+                continue
+            value, stop = _plain(text, position)
+            if role >= 0 and value <= HIGHEST and text[_at(stop)] == delimiter:
+                out[_at(row), _at(role)], position, column = value, stop + 1, column + 1
                 continue
             while text[_at(position)] == SPACE:
                 position += 1
@@ -212,6 +229,10 @@ def parse_vcf(
                 if text[_at(position - 1)] == TAB:
                     column += 1
                     continue
+                if ds == 1:
+                    value, stop = _plain(text, position)
+                    if value <= HIGHEST and (text[_at(stop)] == TAB or text[_at(stop)] == COLON):
+                        out[_at(row), _at(role)], position, field = value, stop, 2
             elif role >= 0:
                 for allele in range(alleles):
                     out[row + allele, role] = np.nan
@@ -232,8 +253,9 @@ def parse_vcf(
                 if text[_at(end)] != COLON:
                     break
                 position += 1
-            position = _until(text, position, TAB, TAB) + 1
-            column, ended = column + 1, text[_at(position - 1)] == NEWLINE
+            while text[_at(position)] != TAB and text[_at(position)] != NEWLINE:
+                position += 1
+            position, column, ended = position + 1, column + 1, text[_at(position)] == NEWLINE
         if column != width:
             return WRONG_WIDTH, row, passed_over, line, column
         row += alleles

@@ -126,7 +126,7 @@ def scan_all(genotypes: Genotypes, cohorts: list[Cohort], traits: int, limits: L
 
         leaders, leading = hits(best), np.full((len(best), samples), np.nan, np.float32)
         leading[:, cohort.samples] = dosages[best // width] + 2 * leaders.frequency[:, None]
-        kept = hits(np.append(found.strong, best[~np.isin(best, found.strong)]))
+        kept = hits(np.union1d(found.strong, best) if len(best) else found.strong)
         return _Part(
             cohort,
             np.bincount(found.status, minlength=4),

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from unplait.errors import concerning, listing, require
-from unplait.io.grid import clean_name, read_grid
+from unplait.io.grid import read_grid
 from unplait.io.sheets import frame_from_grid
 from unplait.io.table import labels
 from unplait.io.text import existing
@@ -63,16 +64,22 @@ def read_positions(source: pd.DataFrame | str | Path) -> pd.DataFrame:
 
 def describe(cells: pa.Array, names: list[str], positions: pd.DataFrame | None) -> pd.DataFrame:
     """A row for each label. A place comes from the positions given, the table itself, or an id such as chr1:1234:A:G."""
-    distinct = cells.dictionary_encode()
-    rows = [label.decode(errors="replace").split("\t")[:-1] for label in distinct.dictionary.to_pylist()]
-    table = pd.DataFrame(rows, columns=names, dtype=object).reindex(columns=COLUMNS, fill_value="")
-    table["variant"] = [clean_name(name) for name in table["variant"]]
+    cells = pa.array([label.decode(errors="replace") for label in cells.to_pylist()], pa.string())
+    split = pc.split_pattern(cells, "\t")
+    columns = {name: pc.list_element(split, at) for at, name in enumerate(names)}
+    if "variant" in names:
+        columns["variant"] = pc.replace_substring_regex(columns["variant"], "^'([=+@-])", r"\1")
+    if not {"chrom", "pos"} <= set(names):
+        place = pc.extract_regex(columns["variant"], _PLACE_IN_ID)
+        columns |= {name: pc.struct_field(place, name).fill_null("") for name in ("chrom", "pos")}
+    blank = np.full(len(cells), "", object)
+    table = pd.DataFrame(
+        {name: columns[name].to_numpy(False) if name in columns else blank for name in COLUMNS}
+    )
     if (unnamed := table["variant"].isin(["", "."])).any():
         parts = table.loc[unnamed, ["chrom", "pos", "other_allele", "allele"]].to_numpy()
         table.loc[unnamed, "variant"] = [":".join(filter(None, row)) for row in parts]
-    if not {"chrom", "pos"} <= set(names):
-        table[["chrom", "pos"]] = table["variant"].str.extract(_PLACE_IN_ID).fillna("")
     if positions is not None:
         table.update(positions.reindex(table["variant"]).reset_index(drop=True))
     table["pos"] = pd.to_numeric(table["pos"], errors="coerce").replace([np.inf, -np.inf], np.nan).round()
-    return table.iloc[distinct.indices.to_numpy()].reset_index(drop=True)
+    return table
