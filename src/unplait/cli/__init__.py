@@ -93,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             sys.exit(
-                "Error: the disk is full, or its quota is used up. Free some space, or choose another place with -o. Earlier results are untouched."
+                f"Error: the disk is full, or its quota is used up ({error.strerror}). Free some space, or choose another place with -o. Earlier results are untouched."
             )
         sys.exit(f"Error: {error.filename or 'the system'}: {error.strerror or error}.")
     except MemoryError:

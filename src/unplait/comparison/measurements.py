@@ -30,9 +30,22 @@ class Measurements:
 
 
 def load_measurements(data: Data, samples: Sheet | None, reading: Reading) -> Measurements:
+    found = features_or_study(data, samples, reading)
+    return _genes(found, sheet_beside(data, samples)) if isinstance(found, Study) else found
+
+
+def sheet_beside(data: Data, samples: Sheet | None) -> Sheet | None:
+    """The sheet that was given, or else the one that a verb wrote beside these data."""
+    if samples is None and isinstance(data, str | Path):
+        folder = feature_file(Path(data)).parent
+        return result_file(folder, "samples") if read_record(folder) else None
+    return samples
+
+
+def features_or_study(data: Data, samples: Sheet | None, reading: Reading) -> Measurements | Study:
+    """Features as they are, or expression that is yet to be normalised."""
     path = feature_file(Path(data)) if isinstance(data, str | Path) else None
-    if path and samples is None and read_record(path.parent):
-        samples = result_file(path.parent, "samples")
+    samples = sheet_beside(data, samples)
     with concerning(path):
         table = as_table(path or data, reading)
         ids = set() if samples is None else sheet_ids(samples)
@@ -46,7 +59,7 @@ def load_measurements(data: Data, samples: Sheet | None, reading: Reading) -> Me
         if reading.scale or not by_sample or gene_share(table.columns.index) >= 0.2:
             if in_rows != in_columns and not reading.genes_in:
                 reading = replace(reading, genes_in="columns" if in_rows > in_columns else "rows")
-            return _genes(load_study(table, reading), samples)
+            return load_study(table, reading)
         check_sample_ids(table.rows.index)
     values = pd.DataFrame(table.values, table.rows.index.rename("sample"), table.columns.index, copy=False)
     if not np.isfinite(table.values.sum()):

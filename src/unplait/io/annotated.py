@@ -37,7 +37,7 @@ def _check_layer(layer: str | None, layers: list[str], has_x: bool) -> None:
 
 
 def table_from_anndata(data: Any, layer: str | None = None) -> Table:
-    _check_layer(layer, list(data.layers), data.X is not None)
+    _check_layer(layer, list(filter(None, data.layers)), data.X is not None)
     values = (data.layers[layer] if layer else data.X)[:]
     return Table(
         values.toarray() if sparse.issparse(values) else np.asarray(values),

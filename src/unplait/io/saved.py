@@ -23,7 +23,10 @@ def write_saved(path: str | Path, kind: str, version: int, *, compress: bool = T
     compression: dict[str, Any] = {"compression": "gzip", "compression_opts": 1} if compress else {}
     with whole_file(Path(path)) as partial, writing_h5ad(partial) as file:
         elements = {"X": data.X, "obs": data.obs, "var": data.var}
-        elements |= {name: dict(getattr(data, name)) for name in _MAPPINGS}
+        # Newer releases of anndata list X among the layers, under None.
+        elements |= {
+            name: {key: part for key, part in getattr(data, name).items() if key} for name in _MAPPINGS
+        }
         for name, element in elements.items():
             if element is not None:
                 anndata.io.write_elem(file, name, element, dataset_kwargs=compression)

@@ -149,7 +149,7 @@ def _match(sheet: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     return matched_sheet
 
 
-def _label_key(label: str) -> str:
+def label_key(label: str) -> str:
     """Labels that differ in case or spaces are one, but for genotypes such as AA, Aa and aa."""
     key = label.casefold().replace(" ", "")
     return label if len(key) == 2 and key[0] == key[1] else key
@@ -182,8 +182,8 @@ def _typed(column: pd.Series) -> pd.Series:
     for _, cell in sorted(
         (-used, cell) for used, cell in zip(uses.tolist(), spellings, strict=True) if isinstance(cell, str)
     ):
-        commonest.setdefault(_label_key(cell), cell)
-    unified = text.map(lambda cell: commonest[_label_key(cell)], na_action="ignore")
+        commonest.setdefault(label_key(cell), cell)
+    unified = text.map(lambda cell: commonest[label_key(cell)], na_action="ignore")
     if changed := sorted(
         {f"{old} as {new}" for old, new in zip(text.dropna(), unified.dropna(), strict=True) if old != new}
     ):

@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "features": ["activities", "distributions"],
     "latent": ["convergence", "gene_sets", "loadings", "spectrum", "top_genes"],
+    "gene_network": ["network"],
     "comparison": ["forest", "heat_map", "overlap", "splits", "volcano"],
     "assessment": [
         "components",

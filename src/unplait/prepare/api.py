@@ -34,10 +34,10 @@ def read_expression(
     reading = Reading(scale, species, keep_ids, Path(id_map) if id_map else None, collapse, genes_in, layer)
     with recording() as notes:
         study = load_study(paths[0] if len(paths) == 1 else paths, reading)
-    return _remembering(study, notes)
+    return remembering(study, notes)
 
 
-def _remembering(study: Study, notes: list[str]) -> pd.DataFrame:
+def remembering(study: Study, notes: list[str]) -> pd.DataFrame:
     frame = study.frame()
     # pandas carries attrs through arithmetic, so the scale holds only while the values look as they do now.
     frame.attrs["unplait"] = {
@@ -74,7 +74,7 @@ def prepare_expression(
     }
     with recording() as notes:
         study = load_study(data, Reading(scale, species, keep_ids))
-        return _remembering(
+        return remembering(
             prepare_study(study, study.sheet(samples), Preparation(**(steps | paths | lists)), Workspace()),
             notes,
         )

@@ -11,7 +11,7 @@ from unplait.io.sheets import level_name, sheet_column
 from unplait.notes import note
 
 # In order of precedence.
-_REFERENCES = [
+REFERENCES = [
     re.compile(rf"({names})s?", re.I)
     for names in (
         r"(healthy|normal|negative|untreated)?.?(control|ctrl|ctl)|reference|ref",
@@ -49,7 +49,7 @@ def find_level(column: pd.Series, wanted: str) -> str:
 def ordered_levels(column: pd.Series, reference: str | None = None) -> list[str]:
     """The reference first: the one named, or the one called control or the like, or else the first in order."""
     levels = sorted(as_labels(pd.Series(column.dropna().unique())), key=_natural)
-    usual = (level for pattern in _REFERENCES for level in levels if pattern.fullmatch(level))
+    usual = (level for pattern in REFERENCES for level in levels if pattern.fullmatch(level))
     first = next(usual, None) if reference is None else find_level(column, reference)
     return sorted(levels, key=lambda level: level != first)
 

@@ -12,11 +12,11 @@ import pandas as pd
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.io.grid import read_grid
-from unplait.io.sheets import _label_key as label_key
 from unplait.io.sheets import frame_from_grid, level_name, sheet_column
+from unplait.io.sheets import label_key as label_key
 from unplait.io.text import existing
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import _REFERENCES, as_labels, ordered_levels, select_samples
+from unplait.prepare.levels import REFERENCES, as_labels, ordered_levels, select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Study
@@ -181,7 +181,7 @@ def _read_one(
 
 def _usual_controls(labels: pd.Series) -> list[str]:
     first = ordered_levels(labels)[0]
-    return [first] if any(pattern.fullmatch(first) for pattern in _REFERENCES) else []
+    return [first] if any(pattern.fullmatch(first) for pattern in REFERENCES) else []
 
 
 def _parts(cell: Any) -> list[str]:
