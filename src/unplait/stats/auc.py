@@ -11,12 +11,22 @@ def auc_test(members: np.ndarray, others: np.ndarray) -> tuple[float, float]:
 
     `others` must be sorted, since it usually serves many tests.
     """
+    return auc_and_p(*rank_sum(members, others))
+
+
+def rank_sum(members: np.ndarray, others: np.ndarray) -> tuple[float, float, float]:
+    """The pairs that members win, all the pairs, and the wins' variance by chance. Those of independent tests add."""
     pairs, total = len(members) * len(others), len(members) + len(others)
     if not pairs:
-        return math.nan, math.nan
+        return 0.0, 0.0, 0.0
     wins = (others.searchsorted(members, "left").sum() + others.searchsorted(members, "right").sum()) / 2
     ties = np.unique(np.concatenate([members, others]), return_counts=True)[1].astype(float)
-    variance = pairs / 12 * (total + 1 - np.sum(ties**3 - ties) / (total * (total - 1)))
+    return wins, pairs, pairs / 12 * (total + 1 - np.sum(ties**3 - ties) / (total * (total - 1)))
+
+
+def auc_and_p(wins: float, pairs: float, variance: float) -> tuple[float, float]:
+    if not pairs:
+        return math.nan, math.nan
     p = math.erfc((wins - pairs / 2 - 0.5) / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
     return float(wins / pairs), p
 
