@@ -3,13 +3,12 @@
 The numbers here are round ones, model-labelled from textbook knowledge.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
 from unplait.cells import markers
-from unplait.cells.linear import mean_of_seen, row_correlations, shares, unlogged
+from unplait.cells.linear import positions, shares, unlogged
+from unplait.cells.marker_tables import Estimate, gains_of, marker_levels, marker_table, weigh_markers
 from unplait.errors import concerning, listing, require
 from unplait.genes import OTHER
 from unplait.genes.catalogue import gene_lengths
@@ -65,11 +64,6 @@ _TYPICAL_LENGTH = 3000
 FAINT = 0.15
 
 
-class Estimate(NamedTuple):
-    fractions: pd.DataFrame  # samples × cell types
-    fit: pd.DataFrame  # samples × measures of how well each was fitted
-
-
 def blood_fractions(study: Study, model: pd.DataFrame | None = None) -> pd.DataFrame:
     """Samples × cell types. Given a model from `learn_blood`, no sample's result depends on the others."""
     study = unlogged(study)
@@ -115,31 +109,19 @@ def learn_blood(study: Study) -> pd.DataFrame:
     The columns are markers (the set), gene, weight, offset and gain (the platform's, for the whole set).
     """
     study = unlogged(study)
-    sets = blood_markers(study)
-    model = pd.DataFrame([(name, gene) for name in sets for gene in sets[name]], columns=["markers", "gene"])
-    signal = _signal(study, model)
+    model = marker_table(blood_markers(study))
     with concerning(study.source):
-        require(not np.isnan(signal.logs).all(), "its genes all have the same value in each sample.")
-    measured = ~np.isnan(signal.logs).all(axis=0)
-    model, signal = model[measured].reset_index(drop=True), signal.of(measured)
-    weights, offsets, levels = np.empty(len(model)), np.empty(len(model)), {}
-    for name, rows in _rows(model).items():
-        weights[rows], offsets[rows] = markers.weigh(signal.of(rows))
-        levels[name] = markers.level(signal.of(rows), weights[rows], offsets[rows])[0]
-    gains = _gains(pd.DataFrame(levels), model["markers"].value_counts(), study.species)
-    return model.assign(weight=weights, offset=offsets, gain=gains[model["markers"]].to_numpy())
+        model, levels = weigh_markers(model, _signal(study, model))
+    gains = _gains(levels, model["markers"].value_counts(), study.species)
+    return model.assign(gain=gains[model["markers"]].to_numpy())
 
 
 def apply_blood(study: Study, model: pd.DataFrame) -> Estimate:
     """Each sample alone. A cell type of which a sample has no marker measured is NaN in it."""
     study = unlogged(study)
-    signal, groups = _signal(study, model), _rows(model)
-    weights, offsets, gains = (model[name].to_numpy(float) for name in ("weight", "offset", "gain"))
-    levels, fitted = np.empty((len(study.samples), len(groups))), np.empty(signal.logs.shape)
-    for column, rows in enumerate(groups.values()):
-        levels[:, column], fitted[:, rows] = markers.level(signal.of(rows), weights[rows], offsets[rows])
-    expression = _expression(list(groups))
-    amounts = markers.unmix(levels / [gains[rows[0]] for rows in groups.values()], expression.to_numpy())
+    table, fit = marker_levels(model, _signal(study, model), study.samples)
+    levels, expression = table.to_numpy(), _expression(list(table.columns))
+    amounts = markers.unmix(levels / gains_of(model), expression.to_numpy())
     unseen = np.isnan(levels[:, expression.index.get_indexer(expression.columns)])
     fractions = np.where(unseen, np.nan, shares(np.where(unseen, 0, amounts)))
     strongest = np.fmax.reduce(levels[:, expression.index.isin([*COMMON, "T cells"])], axis=1)
@@ -148,23 +130,12 @@ def apply_blood(study: Study, model: pd.DataFrame) -> Estimate:
             f"Blood markers are faint in {faint.sum():,} of {len(faint):,} samples ({listing(study.samples[faint], 4)}). "
             "If those are not blood, their fractions are shares of the few blood cells in them, and may be noise."
         )
-    fit = marker_fit(signal.logs, fitted, weights, study.samples).assign(marker_level=strongest)
+    fit["marker_level"] = strongest
     return Estimate(pd.DataFrame(fractions, study.samples, expression.columns), fit)
 
 
-def marker_fit(logs: np.ndarray, fitted: np.ndarray, weights: np.ndarray, samples: pd.Index) -> pd.DataFrame:
-    """How far each sample's markers lie from the level of their cell type, in log2."""
-    rmse = np.sqrt(mean_of_seen((logs - fitted) ** 2, weights)) / np.log(2)
-    return pd.DataFrame({"rmse": rmse, "correlation": row_correlations(logs, fitted)}, samples)
-
-
-def _rows(model: pd.DataFrame) -> dict[str, np.ndarray]:
-    names = model["markers"].to_numpy(object)
-    return {name: np.flatnonzero(names == name) for name in dict.fromkeys(names)}
-
-
 def _signal(study: Study, model: pd.DataFrame) -> markers.Signal:
-    columns = study.genes.get_indexer(pd.Index(model["gene"].to_numpy(object)))
+    columns = positions(study, model["gene"])
     factors = np.where(columns >= 0, 1.0, np.nan)
     if study.scale != "linear":
         factors *= np.nan_to_num(_TYPICAL_LENGTH / gene_lengths(model["gene"], study.species), nan=1)

@@ -50,8 +50,12 @@ def permutation_test(
     covariates: np.ndarray | None,
     permutations: int,
     seed: int,
+    strata: np.ndarray | None = None,
 ) -> Differences:
-    """`values` have no NaN, and no constant gene. s0 is one number, so their noise should be of similar size."""
+    """`values` have no NaN, and no constant gene. s0 is one number, so their noise should be of similar size.
+
+    Labels are exchanged only between samples with the same code in `strata`.
+    """
     shared = np.linalg.qr(_shared_design(fractions, covariates))[0]
     # What no labelling can change is taken out once.
     errors = values - shared @ (shared.T @ values)
@@ -76,7 +80,9 @@ def permutation_test(
     # A labelling that repeats the real one must count against it, whatever the rounding.
     thresholds = np.take_along_axis(np.abs(d), order, axis=1).astype(np.float32) * np.float32(1 - 1e-4)
     random, errors = np.random.default_rng(seed), errors.astype(np.float32)
-    labels = random.permuted(np.tile(cases, (permutations, 1)), axis=1)
+    labels, strata = np.tile(cases, (permutations, 1)), np.zeros(len(cases)) if strata is None else strata
+    for stratum in np.unique(strata):
+        labels[:, strata == stratum] = random.permuted(labels[:, strata == stratum], axis=1)
     starts, beyond = range(0, permutations, max(1, _VALUES_AT_ONCE // d.size)), np.zeros(d.shape)
     for start in track(starts, "Permuting labels", len(starts)):
         null, units, sds = statistics(labels[start : start + starts.step], errors)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from unplait.errors import concerning, require
 from unplait.notes import note
@@ -41,6 +42,20 @@ def _is_centred(logs: np.ndarray) -> bool:
     some = some[:, ~np.isnan(some).all(axis=0)]
     means = np.nanmean(some, axis=0)
     return bool(np.mean(some < 0) > 0.25 and np.median(np.abs(means)) < 0.5)
+
+
+def positions(study: Study, genes: pd.Series | pd.Index) -> np.ndarray:
+    return study.genes.get_indexer(pd.Index(genes.to_numpy(object)))
+
+
+def values_of(study: Study, genes: pd.Series | pd.Index) -> np.ndarray:
+    """Samples × these genes, with NaN for those that the study lacks. Counts are per million."""
+    columns = positions(study, genes)
+    values = np.where(columns >= 0, study.values[:, columns], np.nan).astype(float)
+    if study.scale in ("counts", "coverage"):
+        totals = np.nansum(study.values, axis=1, keepdims=True, dtype=float)
+        values *= 1e6 / np.where(totals > 0, totals, np.nan)
+    return values
 
 
 def shares(amounts: np.ndarray) -> np.ndarray:

@@ -1,5 +1,290 @@
-"""The verbs of cells."""
+"""The verbs of cell composition."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-VERBS: list[Any] = []
+from cyclopts import Parameter
+
+from unplait.cli.common import (
+    DEFAULT_READING,
+    Expression,
+    NoReport,
+    Out,
+    ReadingOptions,
+    Samples,
+    running,
+    title_of,
+)
+from unplait.errors import count
+
+Fractions = Annotated[
+    Path | None,
+    Parameter(
+        help="Measured fractions (samples × cell types), or a folder that deconvolve wrote. By default those of blood are estimated."
+    ),
+]
+Subject = Annotated[
+    str | None,
+    Parameter(
+        help="The column that says whose each sample is, or none. By default one called subject, patient or the like."
+    ),
+]
+_MOST_LINES = 14
+
+
+def deconvolve(
+    expression: Expression,
+    /,
+    *,
+    out: Out,
+    signature: Path | None = None,
+    markers: list[str] | None = None,
+    method: str | None = None,
+    signature_scale: str | None = None,
+    permutations: int = 200,
+    seed: int = 0,
+    samples: Samples = None,
+    by: list[str] | None = None,
+    no_report: NoReport = False,
+    reading: ReadingOptions = DEFAULT_READING,
+) -> None:
+    """Estimate the fraction of each cell type in each sample. Blood needs no options.
+
+    Parameters
+    ----------
+    signature
+        A matrix of genes × cell types, such as CIBERSORT's, or a folder that signature wrote.
+    markers
+        Each cell type's marker genes: a file of gene sets, a built-in collection, or a folder that signature wrote.
+    method
+        blood (the default), weighted (the default with a signature or markers), svr or nnls (with a signature), dsa or scores (with markers, built-in or yours).
+    signature_scale
+        linear or log, if the signature's scale is misjudged.
+    permutations
+        Random mixtures for the p-value of a signature's fit; 0 for none.
+    by
+        Columns of the sample sheet to draw the fractions by. By default the report chooses.
+    """
+    with running("deconvolve", locals(), [Path(name) for name in markers or []]) as run:
+        from unplait.cells import api
+        from unplait.cells.references import known_ids
+        from unplait.io.sheets import sheet_column
+        from unplait.prepare.loading import load_study
+
+        study = load_study(expression, reading, lambda: known_ids(signature, markers))
+        sheet = study.sheet(samples)
+        by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
+        result = api.deconvolve(
+            study,
+            signature=signature,
+            markers=markers,
+            method=method,
+            signature_scale=signature_scale,
+            permutations=permutations,
+            seed=seed,
+        )
+        learned = result.deconvolver
+        run.record |= {"method": learned.method, "dependence": learned.dependence}
+        run.by_sample(result.kind, result.table)
+        run.by_sample("fit", result.fit)
+        if not learned.from_signature:
+            run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
+        if len(sheet.columns):
+            run.by_sample("samples", sheet)
+        run.say(
+            f"Estimated the {result.kind} of {count(result.table.shape[1], 'cell type')} in {count(len(sheet), 'sample')}, by the method {learned.method}."
+        )
+        if result.kind == "fractions":
+            means = result.table.mean().nlargest(6)
+            run.say("On average: " + ", ".join(f"{name} {mean:.1%}" for name, mean in means.items()) + ".")
+        run.say(learned.dependence)
+
+        def content() -> dict[str, Any]:
+            from unplait.report.cells import deconvolution_content
+
+            return deconvolution_content(result, sheet, by) | {"title": title_of(expression)}
+
+        run.report("simple", content)
+
+
+def signature(
+    expression: Expression,
+    /,
+    *,
+    out: Out,
+    samples: Samples = None,
+    cell_type: str | None = None,
+    rule: str = "fold",
+    per_type: int = 50,
+    gap: float = 2.0,
+    genes: list[str] | None = None,
+    gene_set: Annotated[str | None, Parameter(name="--set")] = None,
+    no_report: NoReport = False,
+    reading: ReadingOptions = DEFAULT_READING,
+) -> None:
+    """Build a signature and markers for deconvolve, from sorted cells or labelled single cells.
+
+    Parameters
+    ----------
+    cell_type
+        The column of the sample sheet, or of AnnData's obs, that holds the cell types. Samples with a blank are left out.
+    rule
+        fold: each type's genes that stand highest above the next type. gap: the PLIER paper's expression gap.
+    per_type
+        For the rule fold: the most genes for each cell type.
+    gap
+        For the rule gap: the least gap between the high samples and all others, in log2.
+    genes
+        Use exactly the genes of these gene sets, such as the gates of a map.
+    gene_set
+        Use only this one of those sets.
+    """
+    with running("signature", locals(), [Path(name) for name in genes or []]) as run:
+        from unplait.cells.building import choose_genes, pure_profiles
+        from unplait.cells.references import MARKERS_FILE, SIGNATURE_FILE
+        from unplait.io.tsv import write_gmt
+
+        pure = pure_profiles(expression, samples, cell_type, reading)
+        built = choose_genes(*pure, rule, per_type, gap, genes, gene_set)
+        run.table(SIGNATURE_FILE, built.signature.T.rename_axis("gene"))
+        write_gmt(built.markers, run.folder / MARKERS_FILE)
+        types, number = built.signature.shape
+        run.say(
+            f"Built a signature of {count(number, 'gene')} for {types} cell types, with condition number {built.condition:.3g}."
+        )
+
+        def content() -> dict[str, Any]:
+            from unplait.report.cells import signature_content
+
+            return signature_content(built) | {"title": title_of(expression)}
+
+        run.report("simple", content)
+
+
+def residuals(
+    expression: Expression,
+    /,
+    *,
+    out: Out,
+    samples: Samples = None,
+    reference: str = "group=control",
+    fractions: Fractions = None,
+    subject: Subject = None,
+    ols: bool = False,
+    no_report: NoReport = False,
+    reading: ReadingOptions = DEFAULT_READING,
+) -> None:
+    """Find the expression that each sample's cell fractions do not explain.
+
+    Parameters
+    ----------
+    reference
+        COLUMN=VALUE: the controls, from which each cell type's normal expression is learned.
+    ols
+        Fit by ordinary least squares, which lets a cell type's expression be negative.
+    """
+    with running("residuals", locals()) as run:
+        from unplait.cells.api import residual_profiles
+        from unplait.prepare.loading import load_study
+
+        study = load_study(expression, reading)
+        result = residual_profiles(
+            study, samples, reference, fractions=fractions, subject=subject, nonnegative=not ols
+        )
+        for name, table in (
+            ("residuals", result.residuals),
+            ("z_scores", result.z_scores),
+            ("profiles", result.profiles),
+        ):
+            run.table(f"{name}.tsv.gz", table.astype("float32").T.rename_axis("gene"))
+        run.table("differences.tsv", result.differences)
+        run.by_sample("fractions_used", result.fractions)
+        run.by_sample("departures", result.samples)
+        run.say(
+            f"Fitted {count(result.residuals.shape[1], 'gene')} on {result.fractions.shape[1]} cell types in {result.samples['control'].sum():,} controls."
+        )
+        for contrast, table in list(result.differences.groupby("contrast", sort=False))[:_MOST_LINES]:
+            run.say(
+                f"{contrast}: {count(int(sum(table['fdr'] < 0.05)), 'gene')} changed beyond composition, at FDR < 0.05."
+            )
+
+        def content() -> dict[str, Any]:
+            from unplait.report.cells import residual_content
+
+            return residual_content(result) | {"title": title_of(expression)}
+
+        run.report("simple", content)
+
+
+def cssam(
+    expression: Expression,
+    /,
+    *,
+    out: Out,
+    samples: Samples = None,
+    group: str = "group",
+    reference: str | None = None,
+    fractions: Fractions = None,
+    covariate: list[str] | None = None,
+    subject: Subject = None,
+    method: str = "cssam",
+    permutations: int = 200,
+    fdr: float = 0.1,
+    seed: int = 0,
+    no_report: NoReport = False,
+    reading: ReadingOptions = DEFAULT_READING,
+) -> None:
+    """Test which genes differ between groups within each cell type, beside plain SAM.
+
+    Parameters
+    ----------
+    group
+        The column of the sample sheet that holds the groups.
+    reference
+        The group that the others are compared with. By default the one called control or the like.
+    covariate
+        A column to adjust for. Repeat it for more.
+    method
+        cssam, or sam for plain SAM alone, which needs no fractions.
+    fdr
+        The false discovery rate at which genes are counted.
+    """
+    with running("cssam", locals()) as run:
+        from unplait.cells import api
+        from unplait.errors import require
+        from unplait.prepare.loading import load_study
+
+        require(0 < fdr < 1, "--fdr must be between 0 and 1.")
+        result = api.cssam(
+            load_study(expression, reading),
+            samples,
+            group,
+            reference=reference,
+            fractions=fractions,
+            covariates=covariate or (),
+            subject=subject,
+            method=method,
+            permutations=permutations,
+            seed=seed,
+        )
+        counts = result.counts(fdr)
+        run.table("differences.tsv", result.table)
+        run.table("counts.tsv", counts)
+        if method == "cssam":
+            run.by_sample("fractions_used", result.fractions)
+        for row in counts.head(_MOST_LINES).itertuples():
+            run.say(
+                f"{row.contrast}, {row.cell_type}: {row.higher:,} higher and {row.lower:,} lower, at FDR < {fdr:g}."
+            )
+        if len(counts) > _MOST_LINES:
+            run.say(f"And {len(counts) - _MOST_LINES:,} more, in counts.tsv.")
+
+        def content() -> dict[str, Any]:
+            from unplait.report.cells import difference_content
+
+            return difference_content(result, fdr) | {"title": title_of(expression)}
+
+        run.report("simple", content)
+
+
+VERBS: list[Any] = [deconvolve, signature, residuals, cssam]

@@ -1,0 +1,148 @@
+"""Cell composition, as functions. The options are those of the verbs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from unplait.cells import deconvolution
+from unplait.cells.building import Signature, choose_genes, pure_profiles
+from unplait.cells.deconvolution import Deconvolver
+from unplait.cells.linear import unlogged
+from unplait.cells.references import known_ids
+from unplait.cells.within import (
+    MOST_PERMUTATIONS,
+    CellDifferences,
+    Residuals,
+    find_differences,
+    find_residuals,
+)
+from unplait.errors import concerning, require, require_choice
+from unplait.io.gene_sets import SetSources
+from unplait.io.sheets import Sheet
+from unplait.prepare.loading import load_study
+from unplait.prepare.reading import Reading
+from unplait.prepare.study import Data
+
+
+@dataclass(frozen=True)
+class Deconvolution:
+    table: pd.DataFrame  # samples × cell types: the fractions, or the scores
+    fit: pd.DataFrame  # samples × measures of how well each was fitted
+    deconvolver: Deconvolver
+
+    @property
+    def kind(self) -> str:
+        return "scores" if self.deconvolver.method == "scores" else "fractions"
+
+    @property
+    def fractions(self) -> pd.DataFrame:
+        require(self.kind == "fractions", "the method scores gives no fractions. Use .scores.")
+        return self.table
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        require(self.kind == "scores", "this method gives fractions. Use .fractions.")
+        return self.table
+
+
+def deconvolve(
+    data: Data,
+    *,
+    signature: Data = None,
+    markers: SetSources | Signature | None = None,
+    method: str | None = None,
+    signature_scale: str | None = None,
+    permutations: int = 200,
+    seed: int = 0,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+) -> Deconvolution:
+    """The fraction of each cell type in each sample. Blood needs no options.
+
+    `signature` is a table of cell types and genes, its file, or what `build_signature` returned. `markers` is any
+    source of gene sets. `method` is one of blood, weighted, svr, nnls, dsa and scores.
+    """
+    require(
+        0 <= permutations <= MOST_PERMUTATIONS, f"--permutations must be from 0 to {MOST_PERMUTATIONS:,}."
+    )
+    if isinstance(signature, Signature):
+        signature, signature_scale = signature.signature, "linear"
+    sets = markers.markers if isinstance(markers, Signature) else markers
+    study = load_study(data, Reading(scale, species, keep_ids), lambda: known_ids(signature, sets))
+    if str(method).lower() != "scores":
+        study = unlogged(study)
+    learned = deconvolution.learn(study, signature, sets, method, signature_scale)
+    return Deconvolution(*deconvolution.apply(study, learned, permutations, seed), learned)
+
+
+def build_signature(
+    data: Data,
+    samples: Sheet | None = None,
+    cell_type: str | None = None,
+    *,
+    rule: str = "fold",
+    per_type: int = 50,
+    gap: float = 2.0,
+    genes: SetSources | None = None,
+    gene_set: str | None = None,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+    layer: str | None = None,
+) -> Signature:
+    """A signature and markers, from sorted samples or single cells whose types are in the column `cell_type`."""
+    pure = pure_profiles(data, samples, cell_type, Reading(scale, species, keep_ids, layer=layer))
+    return choose_genes(*pure, rule, per_type, gap, genes, gene_set)
+
+
+def residual_profiles(
+    data: Data,
+    samples: Sheet | None = None,
+    reference: str = "group=control",
+    *,
+    fractions: Data = None,
+    subject: str | None = None,
+    nonnegative: bool = True,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+) -> Residuals:
+    """The expression that each sample's cell fractions do not explain, by a fit to the controls ("COLUMN=VALUE")."""
+    study = load_study(data, Reading(scale, species, keep_ids))
+    sheet = study.sheet(samples)
+    with concerning(study.source):
+        return find_residuals(study, sheet, reference, _table(fractions), subject, nonnegative)
+
+
+def cssam(
+    data: Data,
+    samples: Sheet | None = None,
+    group: str = "group",
+    *,
+    reference: str | None = None,
+    fractions: Data = None,
+    covariates: str | Sequence[str] = (),
+    subject: str | None = None,
+    method: str = "cssam",
+    permutations: int = 200,
+    seed: int = 0,
+    scale: str | None = None,
+    species: str | None = None,
+    keep_ids: bool = False,
+) -> CellDifferences:
+    """The genes that differ from the reference group within each cell type, and in the whole sample (plain SAM)."""
+    require_choice("method", method, ("cssam", "sam"))
+    study = load_study(data, Reading(scale, species, keep_ids))
+    sheet, names = study.sheet(samples), [covariates] if isinstance(covariates, str) else list(covariates)
+    if reference and reference.casefold().startswith(f"{group.casefold()}="):
+        reference = reference.partition("=")[2]
+    with concerning(study.source):
+        return find_differences(
+            study, sheet, group, reference, _table(fractions), names, subject, method, permutations, seed
+        )
+
+
+def _table(fractions: Data) -> Data:
+    return fractions.fractions if isinstance(fractions, Deconvolution) else fractions

@@ -1,0 +1,94 @@
+"""Fractions from a signature matrix (genes × cell types), for mixtures (samples × genes). Each sample is fitted alone."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from unplait.cells import least_squares
+from unplait.cells.linear import row_correlations, shares
+from unplait.cells.svr import svr_weights
+from unplait.progress import track
+from unplait.threads import in_background, own_threads
+
+NUS = (0.25, 0.5, 0.75)
+_VALUES_A_TASK = 10_000
+
+
+def nnls(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+    return shares(least_squares.fit(signature, mixtures.T).T)
+
+
+def svr(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+    """CIBERSORT's method (Newman 2015): of three values of ν, the one whose fractions fit best."""
+    design, targets = _standardised(signature, None), _standardised(mixtures, 1)
+    tried = np.array([shares(np.maximum(svr_weights(design, targets, nu), 0)) for nu in NUS])
+    errors = np.nan_to_num(np.sum((tried @ design.T - targets) ** 2, axis=2), nan=np.inf)
+    return tried[errors.argmin(axis=0), np.arange(len(targets))]
+
+
+def weighted(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+    """Non-negative least squares with each gene's variance in proportion to its level, plus the typical gene's.
+
+    Unweighted, the few highest genes decide the fit. The level is half the sample's own and half the last fit's.
+    """
+    amounts = np.zeros((len(mixtures), signature.shape[1]))
+    for mixture, own in zip(mixtures, amounts, strict=True):
+        levels = mixture
+        for _ in range(5):
+            weights = (levels + np.median(levels[levels > 0])) ** -0.5
+            own[:] = least_squares.fit(signature * weights[:, None], (mixture * weights)[:, None])[:, 0]
+            levels = (signature @ own + mixture) / 2
+    return shares(amounts)
+
+
+METHODS = {"weighted": weighted, "svr": svr, "nnls": nnls}
+
+
+def fit_mixtures(
+    method: Callable[[np.ndarray, np.ndarray], np.ndarray], signature: np.ndarray, mixtures: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fractions, and CIBERSORT's RMSE and correlation, on the genes that each sample has.
+
+    They are NaN for a sample with no more genes than cell types, or with one value for all.
+    """
+    fractions = np.full((len(mixtures), signature.shape[1]), np.nan)
+    rmse, correlation = np.full((2, len(mixtures)), np.nan)
+    seen = ~np.isnan(mixtures)
+    alike: dict[bytes, list[int]] = {}
+    varied = np.fmax.reduce(mixtures, axis=1) > np.fmin.reduce(mixtures, axis=1)
+    for row in np.flatnonzero(varied & (seen.sum(axis=1) > signature.shape[1])):
+        alike.setdefault(seen[row].tobytes(), []).append(row)
+    step = max(1, _VALUES_A_TASK // len(signature))
+    tasks = [rows[start : start + step] for rows in alike.values() for start in range(0, len(rows), step)]
+
+    def work(rows: list[int]) -> None:
+        design, targets = signature[seen[rows[0]]], mixtures[rows][:, seen[rows[0]]]
+        fractions[rows] = method(design, targets)
+        fitted, targets = fractions[rows] @ _standardised(design, None).T, _standardised(targets, 1)
+        rmse[rows] = np.sqrt(np.mean((fitted - targets) ** 2, axis=1))
+        correlation[rows] = row_correlations(fitted, targets)
+
+    with own_threads() as cores:
+        for _ in track(in_background(work, tasks, cores), "Fitting samples", len(tasks)):
+            pass
+    return fractions, rmse, correlation
+
+
+def permutation_p(
+    method: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    signature: np.ndarray,
+    values: np.ndarray,
+    correlations: np.ndarray,
+    permutations: int,
+    seed: int,
+) -> np.ndarray:
+    """How often a mixture drawn at random from the signature genes' `values` is fitted as well."""
+    pool = np.sort(values[~np.isnan(values)])
+    drawn = np.random.default_rng(seed).choice(pool, (permutations, len(signature)))
+    null = np.sort(np.nan_to_num(fit_mixtures(method, signature, drawn)[2], nan=-1))
+    p = (permutations - null.searchsorted(correlations) + 1) / (permutations + 1)
+    return np.where(np.isnan(correlations), np.nan, p)
+
+
+def _standardised(values: np.ndarray, axis: int | None) -> np.ndarray:
+    return (values - values.mean(axis, keepdims=True)) / (values.std(axis, ddof=1, keepdims=True) + 1e-300)
