@@ -1,0 +1,109 @@
+"""The steps of `map` and `gate`, which the command line and Python share."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from unplait.errors import concerning, count, listing, require
+from unplait.genemap.building import map_again, map_study
+from unplait.genemap.gate_files import carried_over, read_gates
+from unplait.genemap.gating import annotate, automatic_gates, dbscan_gates
+from unplait.genemap.model import GeneMap
+from unplait.genemap.pairing import pair_samples
+from unplait.genemap.settings import Embedding, Filters, Gating, Scope
+from unplait.genemap.storage import is_saved_map, open_map
+from unplait.genemap.tsne import Callback
+from unplait.io.gene_sets import SetSources, ids_in_sets
+from unplait.io.sheets import Sheet
+from unplait.io.text import existing
+from unplait.io.workspace import Workspace
+from unplait.notes import note
+from unplait.prepare.blocks import split
+from unplait.prepare.loading import load_study
+from unplait.prepare.reading import Reading
+from unplait.prepare.study import Data
+from unplait.progress import track
+
+
+class Gated(NamedTuple):
+    map: GeneMap
+    enrichment: pd.DataFrame | None
+
+
+def make_map(
+    data: Data,
+    samples: Sheet | None,
+    scope: Scope,
+    filters: Filters,
+    embedding: Embedding,
+    gating: Gating,
+    sets: SetSources | None,
+    reading: Reading,
+    workspace: Workspace,
+    callback: Callback | None = None,
+) -> Gated:
+    for given in (gating.gates, embedding.start):
+        if hasattr(given, "exists"):  # a mistyped name should not wait for the embedding
+            with concerning(given):
+                existing(given)  # type: ignore[arg-type]
+    source = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
+    if isinstance(source, GeneMap) or is_saved_map(source):
+        require(
+            filters == Filters() and samples is None and scope == Scope(gate=scope.gate),
+            "a saved map keeps its samples, pairing and filters. To change them, give the expression file.",
+        )
+        earlier = open_map(source)
+        if scope.gate is not None and gating.gates is not None:
+            earlier, gating = (
+                earlier.with_gates(read_gates(gating.gates, earlier)),
+                replace(gating, gates=None),
+            )
+        return gate_map(map_again(earlier, scope.gate, embedding, callback), gating, sets)
+    require(
+        scope.gate is None,
+        "--gate maps one gate of a saved map again. Give that map's folder in place of the expression.",
+    )
+    study = load_study(data, reading, lambda: ids_in_sets(scope.genes), workspace)
+    sheet = study.sheet(samples)
+    with concerning(
+        study.source if samples is None else None if isinstance(samples, pd.DataFrame) else samples
+    ):
+        pairing = pair_samples(sheet, scope.subject, scope.condition, scope.level)
+    require(
+        pairing.conditions or gating.gate_on is None,
+        "--gate-on is for a paired map. Add --subject and --condition.",
+    )
+    bare, mapped = map_study(
+        study, sheet, pairing, filters, embedding, workspace, scope.genes, callback, condition=scope.condition
+    )
+    gated, enrichment = gate_map(bare, gating, sets)
+    if len(gated.values) < len(sheet):
+        blocks = split(mapped.values)
+        parts = workspace.map(lambda block: gated.means_of(block.read(), mapped.samples[block.rows]), blocks)
+        gated = replace(gated, whole=(sheet, pd.concat(track(parts, "Averaging the gates", len(blocks)))))
+    return Gated(gated, enrichment)
+
+
+def gate_map(gene_map: GeneMap, gating: Gating, sets: SetSources | None) -> Gated:
+    if isinstance(gating.gates, GeneMap):
+        gates = carried_over(gating.gates.gates, gene_map)
+    elif gating.gates is not None:
+        gates = read_gates(gating.gates, gene_map, gating.gate_on)
+    elif gating.by_dbscan:
+        gates = dbscan_gates(gene_map, gating.eps, gating.min_points, gating.gate_on)
+    else:
+        gates = automatic_gates(gene_map, gating.gate_on)
+        if not gates:
+            note(
+                "No group of genes agrees more than shuffled genes do, so there are no gates. t-SNE draws clumps in noise too."
+            )
+    gates, enrichment = annotate(gene_map, gates, sets)
+    gated = gene_map.with_gates(gates)
+    if (twice := np.flatnonzero(sum((gated.members(gate).astype(int) for gate in gates), 0) > 1)).size:
+        genes = gated.genes[np.unique(twice % len(gated.genes))]
+        note(
+            f"Gates overlap in {count(len(genes), 'gene')}, which count in each, and have the last in map.tsv: {listing(genes)}."
+        )
+    return Gated(gated, enrichment)

@@ -1,0 +1,362 @@
+"""Figures and movies of a gene map."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize, to_rgba, to_rgba_array
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+
+from unplait.errors import require
+from unplait.genemap.displays import Display, display
+from unplait.genemap.model import GeneMap
+from unplait.genemap.movement import moves, regions
+from unplait.genemap.summaries import clustered_means
+from unplait.io.results import whole_file
+from unplait.io.sheets import sheet_column
+from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, colour, dots, panels, short, styled
+from unplait.prepare.levels import as_labels, ordered_levels
+
+UNGATED = "#D3D7DC"
+MOST_PANELS, _MOST_IN_LEGEND, _MOST_NAMED = 24, 32, 25
+_MAPS = {"sequential": "viridis", "diverging": "RdBu_r"}
+_STEPS, _STEP_MS, _PAUSE_MS = 10, 70, 900
+
+
+def _scale(shown: Display) -> ScalarMappable:
+    return ScalarMappable(Normalize(*shown.limits), _MAPS[shown.palette])
+
+
+def _colours(gene_map: GeneMap, shown: Display) -> np.ndarray:
+    colours = np.tile(to_rgba(UNGATED), (len(shown.values), 1))
+    if shown.palette in _MAPS:
+        known = ~np.isnan(shown.values)
+        colours[known] = _scale(shown).to_rgba(shown.values[known])
+    elif shown.palette == "gates":
+        for gate in gene_map.gates:
+            colours[shown.values == gate.number] = to_rgba(gate.colour)
+    else:
+        colours[shown.values == (shown.kind == "highlight")] = to_rgba(
+            ORANGE if shown.kind == "highlight" else INK
+        )
+    return colours
+
+
+def _frame(axes: Axes, positions: np.ndarray) -> None:
+    """The axes of t-SNE have no meaning, so they have no marks."""
+    centre, reach = (
+        (positions.min(axis=0) + positions.max(axis=0)) / 2,
+        0.53 * np.ptp(positions, axis=0).max() + 1e-9,
+    )
+    axes.set(
+        xlim=(centre[0] - reach, centre[0] + reach), ylim=(centre[1] - reach, centre[1] + reach), aspect=1
+    )
+    axes.set_axis_off()
+
+
+def _points(axes: Axes, positions: np.ndarray, colours: Any, inches: float) -> Any:
+    size = float(np.clip(900 * inches**2 / (len(positions) + 300), 1, 30))
+    return axes.scatter(*positions.T, s=size, c=colours, linewidths=0, rasterized=len(positions) > 500)
+
+
+def _draw(axes: Axes, gene_map: GeneMap, shown: Display, inches: float, numbers: bool = True) -> None:
+    points = np.arange(len(shown.values))[gene_map.points_of(shown.condition)]
+    if shown.kind in ("gate", "highlight"):
+        points = points[np.argsort(shown.values[points] > 0, kind="stable")]
+    _points(axes, gene_map.positions[points], _colours(gene_map, shown)[points], inches)
+    _frame(axes, gene_map.positions)
+    axes.set_title(short(", ".join(filter(None, [shown.title, shown.condition])), int(13 * inches)))
+    marked = points[shown.values[points] == 1] if shown.kind == "highlight" else []
+    for point in marked if len(marked) <= _MOST_NAMED else []:
+        name = short(gene_map.genes[point % len(gene_map.genes)], 14)
+        axes.annotate(name, gene_map.positions[point], (3, 2), textcoords="offset points", fontsize=7)
+    for gate in gene_map.gates if shown.kind != "plain" else ():
+        if gate.polygon:
+            axes.add_patch(Polygon(gate.polygon, fill=False, edgecolor=gate.colour, linewidth=1))
+        own = gene_map.positions[points[gene_map.labels[points] == gate.number]]
+        if numbers and shown.kind != "highlight" and len(own) and gate.number <= 3 * _MOST_IN_LEGEND:
+            box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.7}
+            axes.text(
+                *np.median(own, axis=0), str(gate.number), ha="center", va="center", fontsize=7.5, bbox=box
+            )
+
+
+def _key(owner: Any, gene_map: GeneMap, **options: Any) -> None:
+    gates = gene_map.gates[:_MOST_IN_LEGEND]
+    shades = [*(gate.colour for gate in gates), UNGATED]
+    labels = [
+        short(f"{gate.number}  {gate.title.removeprefix(f'gate{gate.number}').strip()}", 50)
+        + f" ({len(gate.genes):,})"
+        for gate in gates
+    ]
+    more = len(gene_map.gates) - len(gates)
+    marks = [Line2D([], [], marker="o", linestyle="", color=shade) for shade in shades]
+    title = "Gate (genes)" + f", and {more} more" * bool(more)
+    owner.legend(
+        marks, [*labels, "ungated"], title=title, alignment="left", fontsize=7.5, labelspacing=0.35, **options
+    )
+
+
+@styled
+def scatter(gene_map: GeneMap, shown: Display | None = None) -> Figure:
+    """The map, coloured by a display. By default by gate, with a legend."""
+    shown = shown or display(gene_map)
+    keyed = shown.palette == "gates" and bool(gene_map.gates)
+    figure = Figure(figsize=(9.8 if keyed else 7, 6.2))
+    axes = figure.add_axes((0.01, 0.01, 5.9 / figure.get_figwidth(), 0.95))
+    _draw(axes, gene_map, shown, 5.9)
+    if keyed:
+        _key(figure, gene_map, loc="center left", bbox_to_anchor=(0.61, 0.5))
+    elif shown.palette in _MAPS:
+        figure.colorbar(_scale(shown), figure.add_axes((0.87, 0.3, 0.02, 0.4)), label=shown.label)
+    return figure
+
+
+@styled
+def legend(gene_map: GeneMap) -> Figure:
+    """The gates' colours and names, on their own."""
+    figure = Figure(figsize=(4.2, 0.6 + 0.15 * min(len(gene_map.gates), _MOST_IN_LEGEND)))
+    _key(figure, gene_map, loc="center left")
+    return figure
+
+
+@styled
+def side_by_side(gene_map: GeneMap, displays: Iterable[Display]) -> Figure:
+    """Displays of one kind, such as those of each group or condition, on one colour scale."""
+    displays = list(displays)
+    require(
+        len(displays) <= MOST_PANELS,
+        f"that makes {len(displays):,} panels, and a figure takes {MOST_PANELS}. Add --movie to see them in turn.",
+    )
+    across = len(displays) if len(displays) <= 4 else 3 if len(displays) in (5, 6, 9) else 4
+    inches, down = min(4.3, 9.2 / across), -(-len(displays) // across)
+    width, height = inches * across + 0.9, (inches + 0.25) * down
+    figure = Figure(figsize=(width, height))
+    for position, shown in enumerate(displays):
+        row, column = divmod(position, across)
+        place = column * inches / width, 1 - (row + 1) / down, inches / width, inches / height
+        _draw(
+            figure.add_axes(place),
+            gene_map,
+            shown,
+            inches,
+            numbers=inches > 3 or (shown.kind == "gate" and across < 4),
+        )
+    if displays[0].palette in _MAPS:
+        place = 1 - 0.8 / width, 0.5 - 0.9 / height, 0.12 / width, 1.8 / height
+        figure.colorbar(_scale(displays[0]), figure.add_axes(place), label=displays[0].label)
+    return figure
+
+
+@styled
+def filters(gene_map: GeneMap) -> Figure:
+    """The genes that passed the filters, by mean and CV; and t-SNE's cost as it fell."""
+    statistics, (figure, (left, right)) = gene_map.statistics, panels(2, 4.4, 2.9)
+    means, cvs = statistics.means.mean(axis=0), np.log10(np.fmax.reduce(statistics.cvs, axis=0))
+    mapped = statistics.genes.isin(gene_map.genes)
+    for chosen, shade, name in ((~mapped, GREY, "not mapped"), (mapped, BLUE, "mapped")):
+        dots(left, means[chosen], cvs[chosen], shade, label=f"{name} ({chosen.sum():,})")
+    left.set(xlabel="mean log2 expression", ylabel="log10 coefficient of variation")
+    left.legend(markerscale=3, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+    right.plot(*gene_map.costs.T, color=BLUE)
+    right.set(xlabel="iteration", ylabel="cost (Kullback-Leibler divergence)", ylim=(0, None))
+    return figure
+
+
+@styled
+def heat_map(gene_map: GeneMap, by: str | None = None) -> Figure:
+    """Gate means as z-scores, with gates and samples clustered by average linkage. `by` marks a column of the sheet."""
+    from scipy.cluster.hierarchy import dendrogram
+
+    scores, gate_tree, sample_tree = clustered_means(gene_map)
+    height = 0.18 * scores.shape[1] + 1.9
+    figure = Figure(figsize=(10, height))
+    bottom, top = 0.85 / height, 1 - 0.85 / height
+    axes = figure.add_axes((0.07, bottom, 0.62, top - bottom))
+    image = axes.imshow(scores.T, cmap="RdBu_r", vmin=-3, vmax=3, aspect="auto", interpolation="none")
+    titles = {gate.name: short(gate.title, 48) for gate in gene_map.gates}
+    axes.set_yticks(range(scores.shape[1]), [titles[name] for name in scores], fontsize=7.5)
+    named = len(scores) <= 60
+    axes.set_xticks(
+        range(len(scores) * named),
+        [short(name, 13) for name in scores.index if named],
+        fontsize=6,
+        rotation=90,
+    )
+    axes.set_xlabel("" if named else f"{len(scores):,} samples")
+    axes.tick_params(length=0, labelleft=False, labelright=True)
+    axes.spines[:].set_visible(False)
+    for tree, place, turned in (
+        (gate_tree, (0.005, bottom, 0.06, top - bottom), True),
+        (sample_tree, (0.07, top + 0.2 / height, 0.62, 0.6 / height), False),
+    ):
+        if tree is not None:
+            drawn, side = dendrogram(tree, no_plot=True), figure.add_axes(place)
+            along, out = (
+                np.pad(np.array(drawn[key], float), ((0, 0), (0, 1)), constant_values=np.nan).ravel()
+                for key in ("icoord", "dcoord")
+            )
+            side.plot(*((-out, along) if turned else (along, out)), color=INK, linewidth=0.6)
+            side.set(**({"ylim": (10 * len(tree) + 10, 0)} if turned else {"xlim": (0, 10 * len(tree) + 10)}))
+            side.set_axis_off()
+    if by:
+        column = sheet_column(gene_map.sheet, by, complete=False)
+        levels = ordered_levels(column)
+        shades = {level: colour(position) for position, level in enumerate(levels)}
+        strip = figure.add_axes((0.07, top + 0.03 / height, 0.62, 0.14 / height))
+        marks = to_rgba_array([shades.get(label, "white") for label in as_labels(column)[scores.index]])
+        strip.imshow(marks[None], aspect="auto", interpolation="none")
+        strip.set_axis_off()
+        handles = [Line2D([], [], marker="s", linestyle="", color=shade) for shade in shades.values()][:9]
+        names = [short(level, 12) for level in levels[:9]]
+        figure.legend(
+            handles,
+            names,
+            title=short(by, 30),
+            loc="upper left",
+            bbox_to_anchor=(0.69, 1),
+            ncols=3,
+            fontsize=7,
+            alignment="left",
+            columnspacing=0.5,
+            handletextpad=0,
+        )
+    figure.colorbar(
+        image,
+        figure.add_axes((0.72, 0.5 / height, 0.15, 0.1 / height)),
+        orientation="horizontal",
+        label="z-score",
+    )
+    return figure
+
+
+@styled
+def flow(gene_map: GeneMap) -> Figure:
+    """Genes going from gate to gate. A band is as wide as its genes are many, and has the colour of the gate that they leave."""
+    labels, table = regions(gene_map), moves(gene_map)
+    shades = {0: GREY} | {gate.number: gate.colour for gate in gene_map.gates}
+    figure, (axes,) = panels(1, min(10, 3 + 2 * len(labels)), 5.5)
+    total, tops = labels.shape[1], []
+    for step, row in enumerate(labels):
+        sizes = pd.Series(row).value_counts().sort_index(key=lambda gates: gates.where(gates > 0, 2**31))
+        tops.append(sizes.cumsum() - sizes + np.arange(len(sizes)) * 0.2 * total / max(len(sizes) - 1, 8))
+        axes.bar(step, sizes, 0.12, tops[-1], color=[shades[gate] for gate in sizes.index], zorder=3)
+        for gate, size in sizes[sizes > total / 50].items():
+            text = str(gate or "none")
+            axes.text(step + 0.08, tops[-1][gate] + size / 2, text, va="center", fontsize=7.5, zorder=4)
+    along = np.linspace(0, 1, 16)
+    bend, bands = along**2 * (3 - 2 * along), []
+    for step, (_, rows) in enumerate(table.groupby("from_condition", sort=False)):
+        leaving, arriving = tops[step].to_dict(), tops[step + 1].to_dict()
+        rows = rows.sort_values(["from_gate", "to_gate"], key=lambda gates: gates.where(gates > 0, 2**31))
+        for source, target, size in rows[["from_gate", "to_gate", "genes"]].to_numpy().tolist():
+            edge = np.column_stack(
+                [step + 0.06 + 0.88 * along, leaving[source] + (arriving[target] - leaving[source]) * bend]
+            )
+            bands.append((np.vstack([edge, np.add(edge, (0, size))[::-1]]), shades[source]))
+            leaving[source] += size
+            arriving[target] += size
+    outlines, fills = zip(*bands, strict=True)
+    axes.add_collection(
+        PolyCollection(outlines, facecolors=fills, alpha=0.45, linewidths=0, rasterized=len(bands) > 500)
+    )
+    axes.set_xticks(range(len(labels)), [short(name, 16) for name in gene_map.conditions])
+    axes.set(
+        yticks=[],
+        ylim=(1.22 * total, -0.02 * total),
+        xlim=(-0.15, len(labels) - 0.7),
+        xlabel=short(gene_map.settings["condition"]),
+    )
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+@styled
+def _stage(gene_map: GeneMap, shown: Display) -> Figure:
+    figure = Figure(figsize=(5.9 if shown.palette in _MAPS else 5, 5.2), dpi=90)
+    axes = figure.add_axes((0, 0, 5 / figure.get_figwidth(), 0.95))
+    _frame(axes, gene_map.positions)
+    _points(axes, gene_map.positions[gene_map.points_of(shown.condition)], INK, 5).set_animated(True)
+    axes.set_title("", x=0.03).set_animated(True)
+    if shown.palette in _MAPS:
+        figure.colorbar(_scale(shown), figure.add_axes((0.86, 0.25, 0.02, 0.5)), label=shown.label)
+    return figure
+
+
+def _write_gif(
+    figure: Figure, frames: Iterable[tuple[np.ndarray, np.ndarray, str, int]], path: str | Path
+) -> None:
+    """Each frame is positions, colours, a title and milliseconds. Only the points and the title are drawn again."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from PIL import Image
+
+    canvas, axes = FigureCanvasAgg(figure), figure.axes[0]
+    canvas.draw()
+    background, points, images, durations = canvas.copy_from_bbox(figure.bbox), axes.collections[0], [], []
+    for positions, colours, text, milliseconds in frames:
+        canvas.restore_region(background)
+        points.set(offsets=positions, facecolor=colours)
+        axes.draw_artist(points)
+        axes.draw_artist(axes.set_title(short(text, 60), loc="left", x=0.03, parse_math=False))
+        images.append(
+            Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]).quantize(
+                method=Image.Quantize.FASTOCTREE
+            )
+        )
+        durations.append(milliseconds)
+    with whole_file(Path(path)) as partial:
+        images[0].save(
+            partial,
+            "GIF",
+            save_all=True,
+            append_images=images[1:],
+            duration=durations,
+            loop=0,
+            optimize=False,
+        )
+
+
+def movie(gene_map: GeneMap, displays: Sequence[Display] | Iterator[Display], path: str | Path) -> None:
+    """Write a GIF of one display after another, such as each sample's ranks."""
+    displays = list(displays)
+    points = gene_map.points_of(displays[0].condition)
+    frames = (
+        (gene_map.positions[points], _colours(gene_map, shown)[points], shown.title, 500)
+        for shown in displays
+    )
+    _write_gif(_stage(gene_map, displays[0]), frames, path)
+
+
+def animation(gene_map: GeneMap, path: str | Path, colour_by: str | None = None) -> None:
+    """Write a GIF of the genes moving from condition to condition. They keep the colours of their gates in one, by default the first."""
+    require(
+        gene_map.conditions,
+        "this map is not paired, so nothing moves. Make it with --subject and --condition.",
+    )
+    shown = display(gene_map, "gate", condition=colour_by or gene_map.conditions[0])
+    points = gene_map.points_of(shown.condition)
+    order = np.argsort(shown.values[points] > 0, kind="stable")
+    colours, names = _colours(gene_map, shown)[points][order], gene_map.conditions
+    places = gene_map.positions.reshape(len(names), -1, 2)[:, order]
+    along = np.linspace(0, 1, max(3, min(_STEPS, 60 // len(names))) + 1)[1:-1]
+
+    def frames() -> Iterator[tuple[np.ndarray, np.ndarray, str, int]]:
+        yield places[0], colours, names[0], _PAUSE_MS
+        for step, (before, after) in enumerate(pairwise(places)):
+            for share in along**2 * (3 - 2 * along):
+                yield (
+                    before + share * (after - before),
+                    colours,
+                    f"{names[step]} → {names[step + 1]}",
+                    _STEP_MS,
+                )
+            yield after, colours, names[step + 1], _PAUSE_MS
+
+    _write_gif(_stage(gene_map, shown), frames(), path)
