@@ -11,8 +11,9 @@ DONE, FULL, WRONG_WIDTH, NOT_A_DOSAGE = range(4)
 IGNORED, LABEL = -1, -2
 # Rounded probabilities can add up to a little over 2.
 LOWEST, HIGHEST = -0.01, 2.01
-TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, COLON, BAR = (
-    b'\t\n\r "#+,-./0:|'
+# As NumPy's integers, for which a kernel is compiled once, and not once for each value.
+TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, COLON, SEMICOLON, BAR = map(
+    np.int64, b'\t\n\r "#+,-./0:;|'
 )
 _MISSING = np.array([int.from_bytes(word.encode()) for word in MISSING])
 _GT, _DS, _PASS, _TYPED = (int.from_bytes(word) for word in (b"GT", b"DS", b"PASS", b"GENOTYP"))
@@ -64,15 +65,15 @@ def _dosage(text: np.ndarray, start: int, stop: int) -> float:
 
 @kernel
 def _plain(text: np.ndarray, position: int) -> tuple[float, int]:
-    """The usual form, such as 1 or 0.987, and where it ends. This is small enough to be inlined; _dosage is not."""
-    digits, decimals = np.int64(text[_at(position)]) - ZERO, 0
-    if not 0 <= digits <= 2:
-        return np.inf, position
-    if text[_at(position + 1)] != POINT:
-        return digits, position + 1
-    while decimals < 18 and ZERO <= text[_at(position + 2 + decimals)] <= ZERO + 9:
-        digits, decimals = digits * 10 + text[_at(position + 2 + decimals)] - ZERO, decimals + 1
-    return digits * _POWERS[_at(decimals)], position + 2 + decimals
+    """The usual form, such as 1 or 0.987, and where it ends. With one exit, a call costs no reference count."""
+    digits, decimals = text[_at(position)] - ZERO, 0
+    marked = 0 <= digits <= 2 and text[_at(position + 1)] == POINT
+    digits, position = digits if 0 <= digits <= 2 else 9, position + (0 <= digits <= 2) + marked
+    while True:
+        digit = text[_at(position)] - ZERO
+        if not (marked & (decimals < 18) & (digit >= 0) & (digit <= 9)):
+            return digits * _POWERS[_at(decimals)], position
+        digits, decimals, position = digits * 10 + digit, decimals + 1, position + 1
 
 
 @kernel
@@ -200,7 +201,7 @@ def parse_vcf(
             gt = field if key == _GT and use[0] and ds < 0 else gt
             ds = field if key == _DS and use[1] else ds
             field, start = field + 1, stop + 1
-        verdict = _word(text, starts[6], _until(text, starts[6], 59, TAB))
+        verdict = _word(text, starts[6], _until(text, starts[6], SEMICOLON, TAB))
         if max(gt, ds) < 0 or not (use[2] or verdict == POINT or verdict == _PASS or verdict == _TYPED):  # noqa: SIM109
             position, passed_over = _until(text, position, NEWLINE, NEWLINE) + 1, passed_over + 1
             continue
