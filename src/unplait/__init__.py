@@ -40,6 +40,7 @@ _HOMES = {
     "build_prior": "io.databases",
     "fetch_recount3": "io.recount3",
     "pseudobulk": "prepare.pseudobulk",
+    "per_cell": "prepare.pseudobulk",
     "rank_studies": "comparison.ranking",
     "summarise": "latent.compendium",
     "read_expression": "prepare.api",

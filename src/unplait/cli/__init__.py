@@ -20,6 +20,7 @@ from unplait.cli import (
     judging,
     latent,
     preparing,
+    single_cells,
     survival,
     traits,
     transfer,
@@ -54,7 +55,13 @@ _VERBS: dict[str, list[Callable[..., None] | App]] = {
         *survival.VERBS,
         *traits.VERBS,
     ],
-    "Prepare": [preparing.prepare, preparing.gene_sets, compendia.prior, compendia.pseudobulk],
+    "Prepare": [
+        preparing.prepare,
+        preparing.gene_sets,
+        compendia.prior,
+        single_cells.pseudobulk,
+        single_cells.annotate,
+    ],
     "Build a compendium": [compendia.fetch, compendia.summarise],
     "Work with models": [
         latent.plot,

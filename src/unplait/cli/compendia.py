@@ -127,41 +127,6 @@ def prior(
         )
 
 
-def pseudobulk(
-    cells: Path,
-    /,
-    *,
-    out: Out,
-    sample: str,
-    cell_type: str | None = None,
-    layer: str | None = None,
-    min_cells: int = 10,
-) -> None:
-    """Sum single cells into one sample for each donor and cell type.
-
-    Parameters
-    ----------
-    cells
-        AnnData, as h5ad or Zarr.
-    sample
-        The column of obs that names each cell's sample.
-    cell_type
-        The column that names its type.
-    layer
-        The layer with raw counts. By default the one called counts, or else X.
-    min_cells
-        Leave out the groups with fewer cells.
-    """
-    with running("pseudobulk", locals()) as run:
-        from unplait.prepare import pseudobulk as summing
-
-        counts, sheet = summing.pseudobulk(cells, sample, cell_type, layer=layer, min_cells=min_cells)
-        run.record["scale"] = "counts"
-        run.table("expression.tsv.gz", counts.T)
-        run.by_sample("samples", sheet)
-        run.say(f"{count(counts.shape[1], 'gene')} × {count(len(counts), 'sample')}, as counts.")
-
-
 def rank(
     table: Path,
     /,

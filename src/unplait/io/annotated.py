@@ -1,5 +1,7 @@
 """AnnData, in memory or saved as h5ad or Zarr, and ARCHS4's HDF5."""
 
+import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from unplait.errors import parsing, require
 from unplait.io.hdf5 import writing_h5ad
 from unplait.io.lazy import Rows, Stored, as_matrix, opened
 from unplait.io.table import Table, labels
+from unplait.io.text import existing, suffix
 
 CONTAINERS = (".h5ad", ".zarr", ".h5", ".hdf5")
 _ARCHS4_COLUMNS = {
@@ -119,6 +122,28 @@ def is_stored_by_column(values: Rows) -> bool:
             root[stored.key].attrs.get("encoding-type")
             == ("csr_matrix" if stored.transposed else "csc_matrix")
         )
+
+
+def observations(path: Path) -> pd.DataFrame:
+    from anndata.io import read_elem
+
+    require(suffix(path) == ".h5ad", "is not an h5ad file. Save the AnnData as one.")
+    with parsing("AnnData"), opened(existing(path)) as root:
+        return read_elem(root["obs"])
+
+
+def copy_with_table(source: Path, target: Path, key: str, table: pd.DataFrame) -> None:
+    """Copy an h5ad file, whose values are never loaded, and add a table to the copy's obsm."""
+    from anndata.io import write_elem
+
+    require(re.fullmatch(r"\w+", key), "--key may have only letters, digits and underscores.")
+    with opened(source) as root:
+        require(f"obsm/{key}" not in root, f"already has obsm[{key!r}]. Choose another with --key.")
+    shutil.copyfile(source, target)
+    with writing_h5ad(target, "r+") as file:
+        if "obsm" not in file:
+            write_elem(file, "obsm", {})
+        write_elem(file["obsm"], key, table.rename(columns=lambda name: name.replace("/", "|")))
 
 
 def write_container(

@@ -27,14 +27,14 @@ class _Forgiving(io.FileIO):
 
 
 @contextmanager
-def writing_h5ad(path: Path) -> Iterator[Any]:
-    """Yield the root of a new file, for anndata's write_elem."""
+def writing_h5ad(path: Path, mode: str = "w") -> Iterator[Any]:
+    """Yield the root of a new file, or with "r+" of an existing one, for anndata's write_elem."""
     import anndata
     import h5py
 
-    with _Forgiving(path, "w+") as raw:
+    with _Forgiving(path, mode[0] + "+") as raw:
         try:
-            with h5py.File(raw, "w") as file, anndata.settings.override(allow_write_nullable_strings=True):
+            with h5py.File(raw, mode) as file, anndata.settings.override(allow_write_nullable_strings=True):
                 file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
                 yield file
         finally:

@@ -1,4 +1,4 @@
-"""Single cells summed into one sample for each person and cell type."""
+"""Single cells summed into one sample for each person and cell type, and results carried back to the cells."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unplait.errors import concerning, count, require
+from unplait.errors import concerning, count, listing, require
 from unplait.io.annotated import is_anndata, open_container
 from unplait.io.lazy import as_matrix, opened
 from unplait.io.sheets import sheet_column
@@ -30,7 +30,7 @@ def pseudobulk(
         layer = layer or ("counts" if "counts" in cells.layers else None)
         require(
             layer is None or layer in cells.layers,
-            f"has no layer {layer!r}. Its layers are: {list(cells.layers)}.",
+            f"has no layer {layer!r}. Its layers are: {list(filter(None, cells.layers))}.",
         )
         return _sum_cells(
             cells.layers[layer] if layer else cells.X,
@@ -54,15 +54,41 @@ def pseudobulk(
         )
 
 
+def per_cell(
+    table: pd.DataFrame, cells: Any, sample: str | None = None, cell_type: str | None = None
+) -> pd.DataFrame:
+    """A samples × features table with a row for each of AnnData's observations, ready for its obsm.
+
+    Given the `sample` and `cell_type` that `pseudobulk` was given, each cell gets the row of its group. Otherwise rows
+    are matched by name. Those with no match are NaN.
+    """
+    obs = cells.obs if is_anndata(cells) else cells
+    ids = _pseudobulk_ids(obs, sample, cell_type) if sample else obs.index
+    found = pd.Index(ids).isin(table.index)
+    require(
+        found.any(),
+        f"the table's samples ({listing(table.index, 3)}) are none of the AnnData's ({listing(pd.unique(ids), 3)}). "
+        "For single cells, give the --sample and --cell-type that pseudobulk was given.",
+    )
+    if not found.all():
+        note(f"The table has no row for {count(int((~found).sum()), 'observation')}, which are left empty.")
+    return table.reindex(ids).set_axis(obs.index).astype(np.float32)
+
+
+def _pseudobulk_ids(obs: pd.DataFrame, sample: str, cell_type: str | None) -> pd.Series:
+    """For each cell, 'sample:type', or NaN where either is unknown."""
+    ids, *types = (
+        as_labels(sheet_column(obs, name, complete=False).astype(object))
+        for name in filter(None, (sample, cell_type))
+    )
+    return ids.str.cat(types[0].to_numpy(), sep=":") if types else ids
+
+
 def _sum_cells(
     matrix: Any, obs: pd.DataFrame, genes: pd.Index, sample: str, cell_type: str | None, min_cells: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     obs = obs.reset_index(drop=True)
-    keys = [
-        as_labels(sheet_column(obs, name, complete=False).astype(object))
-        for name in filter(None, (sample, cell_type))
-    ]
-    grouped = obs.groupby([key.to_numpy() for key in keys])
+    grouped = obs.groupby(_pseudobulk_ids(obs, sample, cell_type).to_numpy())
     codes, sizes = grouped.ngroup().fillna(-1).to_numpy(int), grouped.size()
     labelled = np.flatnonzero(codes >= 0)
     members = sparse.csc_array(
@@ -97,7 +123,5 @@ def _sum_cells(
     # What is the same for all the cells of a group, such as age or genotype, describes the new sample.
     shared = obs.columns[(grouped.nunique(dropna=False) == 1).all()]
     sheet = grouped.first()[shared].assign(cells=sizes)[kept]
-    sheet.index = pd.Index(
-        [":".join(key) if isinstance(key, tuple) else key for key in sheet.index], name="pseudobulk"
-    )
+    sheet.index.name = "pseudobulk"
     return pd.DataFrame(totals[kept], sheet.index.rename("sample"), pd.Index(genes, name="gene")), sheet
