@@ -12,11 +12,10 @@ import pandas as pd
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.io.grid import read_grid
-from unplait.io.sheets import frame_from_grid, level_name, sheet_column
-from unplait.io.sheets import label_key as label_key
+from unplait.io.sheets import frame_from_grid, label_key, level_name, sheet_column
 from unplait.io.text import existing
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import REFERENCES, as_labels, ordered_levels, select_samples
+from unplait.prepare.levels import _SUBJECT, REFERENCES, as_labels, ordered_levels, select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Study
@@ -26,7 +25,6 @@ Studies: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any]
 _FILES = ("expression", "samples", "id_map", "fractions")
 _READING = ("scale", "species", "id_map", "layer")
 _KNOWN = ("study", "label", "control", "subset", *_FILES, *_READING)
-_PERSON_COLUMNS = ("subject", "patient", "donor", "individual", "participant", "person")
 MAX_STUDIES = 500
 
 
@@ -138,7 +136,7 @@ def read_studies(
                 "stand for controls, give it in a column 'control' of the table of studies. Otherwise take the study out.",
             )
     require(
-        subject is None or any(each.people.notna().any() for each in studies),
+        subject is None or subject.casefold() == "none" or any(each.people.notna().any() for each in studies),
         f"no study's sample sheet has the column {subject!r}. Check the spelling of --subject.",
     )
     return _in_one_species(_spelled_alike(studies))
@@ -168,15 +166,27 @@ def _read_one(
         study, sheet, labels = study.of_samples(np.flatnonzero(kept)), sheet[kept], labels[kept]
     values = _parts(row.get("control")) or wanted or _usual_controls(labels)
     controls = labels.map(label_key).isin({label_key(level_name(value).strip()) for value in values})
-    titles = {title.casefold().removesuffix("id").strip(" _."): title for title in sheet}
-    column = (
-        next((title for title in sheet if title.casefold() == subject.casefold()), None)
-        if subject
-        else next((titles[word] for word in _PERSON_COLUMNS if word in titles), None)
-    )
-    people = as_labels(sheet[column]) if column else pd.Series(np.nan, sheet.index, dtype=object)
+    people = _people(sheet, subject, label)
     facts = {title: cell for title, cell in row.items() if title not in _KNOWN}
     return Labelled(name, study, sheet, labels, controls.to_numpy(bool), people, facts, row.get("fractions"))
+
+
+def _people(sheet: pd.DataFrame, subject: str | None, label: str) -> pd.Series:
+    """Unlike within one study, a column matters even if no id repeats: its ids may recur in another study."""
+    for title, column in sheet.items():
+        if (
+            str(title).casefold() == subject.casefold()
+            if subject
+            else _SUBJECT.fullmatch(str(title))
+            and str(title).casefold() != label.casefold()
+            and column.nunique() > 2
+        ):
+            if not subject and column.nunique() < column.count():
+                note(
+                    f"Took samples with the same {title!r} to be from one subject. If they are not, say --subject none."
+                )
+            return as_labels(column)
+    return pd.Series(np.nan, sheet.index, dtype=object)
 
 
 def _usual_controls(labels: pd.Series) -> list[str]:
