@@ -83,18 +83,19 @@ def running_score(ranks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
 def signal_to_noise(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """A function from labellings × samples (True for a case) to each gene's (mean₁ − mean₀) / (SD₁ + SD₀).
 
-    As in GSEA, an SD is at least a fifth of the mean's size. A gene with under two values in a group gets 0.
+    A group's SD is at least a fifth of the gene's overall SD. GSEA's floor, a fifth of the mean, would replace nearly
+    every SD of log values. A gene with under two values in a group gets 0.
     """
     centres, seen = np.nanmean(values, axis=0, dtype=float), ~np.isnan(values)
     centred = np.where(seen, values - centres, 0)
     parts = [np.ones((len(values), 1)) if seen.all() else seen.astype(float), centred, centred**2]
     totals = [part.sum(axis=0) for part in parts]
+    floors = 0.2 * np.sqrt(totals[2] / (totals[0] - 1))
 
     def moments(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means = sums / np.maximum(counts, 1)
         sds = np.sqrt(np.maximum(squares - sums * means, 0) / np.maximum(counts - 1, 1))
-        floor = 0.2 * np.abs(means + centres)
-        return means, np.maximum(sds, np.where(floor > 1e-12, floor, 0.2) + np.where(counts < 2, np.inf, 0))
+        return means, np.maximum(sds, np.where(counts < 2, np.inf, floors))
 
     def metric(cases: np.ndarray) -> np.ndarray:
         among = [cases.astype(float) @ part for part in parts]

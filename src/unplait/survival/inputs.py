@@ -1,0 +1,129 @@
+"""What a signature is made of: genes, or features such as LVs, and how those come from expression."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from unplait.comparison.measurements import features_or_study, sheet_beside
+from unplait.enrichment.lists import is_map, read_lists
+from unplait.errors import InputError, listing, require
+from unplait.genes import OTHER
+from unplait.io.features import feature_file
+from unplait.io.gene_sets import gather_sets
+from unplait.io.results import read_record
+from unplait.io.sheets import Sheet
+from unplait.notes import note, prefixed
+from unplait.prepare.loading import load_study
+from unplait.prepare.reading import Reading
+from unplait.prepare.study import Data, Study
+
+
+@dataclass(frozen=True)
+class Inputs:
+    study: Study  # features are held as a study too, of no species and on a scale that is left alone
+    sheet: pd.DataFrame
+    on_genes: bool
+    origin: dict[str, Any] = field(default_factory=dict)
+    names: pd.Series | None = None  # of LVs
+
+
+def _single(data: Data) -> Data:
+    return data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
+
+
+def read_genes(data: Data, samples: Sheet | None, reading: Reading, known: Collection[str] = ()) -> Inputs:
+    study = load_study(data, reading, lambda: known)
+    return Inputs(study, study.sheet(sheet_beside(_single(data), samples)), True)
+
+
+def read_inputs(data: Data, samples: Sheet | None, reading: Reading) -> Inputs:
+    data = _single(data)
+    if isinstance(data, list | tuple | Study):
+        return read_genes(data, samples, reading)
+    found = features_or_study(data, samples, reading)
+    if isinstance(found, Study):
+        return Inputs(found, found.sheet(sheet_beside(data, samples)), True)
+    path = feature_file(Path(data)) if isinstance(data, str | Path) else None
+    origin = (_origin(path.parent) if path else {}) | ({"fingerprint": found.model} if found.model else {})
+    study = _as_study(found.values, str(path or ""))
+    return Inputs(study, found.sheet, False, origin, found.descriptions.get("name"))
+
+
+def _as_study(features: pd.DataFrame, source: str) -> Study:
+    names = pd.Index(features.columns.astype(str), dtype=object)
+    return Study(features.to_numpy(float), names, features[[]], "log", OTHER, True, source)
+
+
+def _found(source: object) -> str:
+    """A file by its full path, so that it is found from any folder; a built-in name as it is."""
+    return str(Path(str(source)).resolve() if Path(str(source)).exists() else source)
+
+
+def _origin(folder: Path) -> dict[str, Any]:
+    """From the record of the verb that wrote the features."""
+    record = read_record(folder) or {}
+    command, options = record.get("command"), record.get("options", {})
+    if (folder / "model.h5ad").is_file():
+        return {"model": _found(folder / "model.h5ad"), "reference": "training"}
+    if command == "project":
+        return {"model": _found(options.get("model")), "reference": _found(folder / "reference.h5ad")}
+    if is_map(folder):
+        return {"sets": read_lists(folder)}
+    if command == "score":
+        with suppress(InputError), prefixed(None):
+            return {"sets": gather_sets(options.get("sets") or "default", options.get("species") or "human")}
+    if command == "deconvolve":
+        chosen = {name: options.get(name) for name in ("signature", "markers", "method")}
+        return {"fractions": {name: _found(value) for name, value in chosen.items() if value}}
+    return {}
+
+
+def derive_features(given: Inputs, origin: dict[str, Any], names: pd.Index, model: Any) -> Inputs:
+    """The features of a signature, for a study of genes."""
+    study, made = given.study, {}
+    if model is not None or "model" in origin:
+        features = _activities(study, origin, model)
+        made = {"fingerprint": features.attrs["model"]}
+    elif "sets" in origin:
+        from unplait.latent.api import score_gene_sets
+
+        require(
+            len(study.samples) > 2,
+            "this signature was trained on a table of scores, which are relative to a cohort. For single patients, "
+            "train it on the expression file, with the gates or sets as --genes.",
+        )
+        features, made = score_gene_sets(study, origin["sets"], min_set_size=1), {"relative": True}
+    elif "fractions" in origin:
+        from unplait.cells.api import deconvolve
+
+        features = deconvolve(study, **origin["fractions"]).fractions
+    else:
+        raise InputError(
+            f"holds genes, but the signature is on the features {listing(names, 4)}. Give a table of those, such as the "
+            "folder that project, score or deconvolve writes. For LVs, --model also serves."
+        )
+    return replace(given, study=_as_study(features, study.source), on_genes=False, origin=made)
+
+
+def _activities(study: Study, origin: dict[str, Any], model: Any) -> pd.DataFrame:
+    from unplait.latent.api import project
+    from unplait.latent.exchange import PUBLISHED, open_model
+
+    if model is None:
+        model = origin["model"]
+        require(
+            model in PUBLISHED or Path(model).exists(),
+            f"the signature is on the LVs of {model}, which is no longer there. Give that model with --model.",
+        )
+    opened = open_model(model)
+    try:
+        return project(opened, study, reference=origin.get("reference", "training")).activities
+    except InputError:
+        if len(study.samples) < 3:
+            raise
+    note("Projected with this study's own means and SDs, since those of the training data do not suit it.")
+    return project(opened, study).activities

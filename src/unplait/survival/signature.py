@@ -1,0 +1,91 @@
+"""A fitted signature, and its file. docs/formats.md describes that."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unplait.errors import require
+from unplait.io.saved import reading_saved, write_saved
+from unplait.latent.reference import Reference
+from unplait.latent.storage import normalisation_fields, normalisation_from, plain_index
+from unplait.survival.clinical import Covariate
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Risk = Σ weight × z-score of a gene or feature + Σ coefficient × (covariate − its training mean)."""
+
+    weights: pd.Series  # of the inputs that count
+    factors: np.ndarray  # those inputs × a few factors: how they covary, from which absent ones are estimated
+    reference: Reference  # of every input, so that another platform can be recognised
+    on_genes: bool
+    keep_ids: bool
+    covariates: list[Covariate]
+    clinical: pd.DataFrame  # for each covariate term: coefficient and mean
+    percentiles: np.ndarray  # 0 to 100, of the training patients' risks
+    method: str
+    origin: dict[str, Any]  # how features are made from expression, where that is known
+
+    @property
+    def threshold(self) -> float:
+        return float(self.percentiles[50])
+
+
+def save_signature(signature: Signature, path: str | Path) -> None:
+    reference = signature.reference
+    inputs = pd.DataFrame({"mean": reference.means, "sd": reference.sds, "weight": signature.weights})
+    described = {
+        "on_genes": signature.on_genes,
+        "keep_ids": signature.keep_ids,
+        "covariates": signature.covariates,
+        "clinical": signature.clinical.to_dict("split"),
+        "method": signature.method,
+        "origin": signature.origin,
+    }
+    write_saved(
+        path,
+        "survival",
+        VERSION,
+        var=inputs.loc[reference.means.index]
+        .fillna({"weight": 0})
+        .set_axis(plain_index(reference.means.index)),
+        uns={
+            "reference": {
+                "n_samples": reference.n_samples,
+                "species": reference.species,
+                **normalisation_fields(reference.normalisation),
+            },
+            "factors": signature.factors,
+            "percentiles": signature.percentiles,
+            "signature": json.dumps(described),
+        },
+    )
+
+
+def load_signature(path: str | Path) -> Signature:
+    with reading_saved(path, "survival", VERSION) as data:
+        inputs, uns = data.var.set_axis(plain_index(data.var_names)), data.uns
+        fields, described = uns["reference"], json.loads(uns["signature"])
+        weights = inputs["weight"][inputs["weight"] != 0]
+        require(
+            len(weights) == len(uns["factors"])
+            and np.isfinite(weights).all()
+            and len(uns["percentiles"]) == 101,
+            "its parts do not fit together. Fit the signature again.",
+        )
+        reference = Reference(
+            inputs["mean"],
+            inputs["sd"],
+            normalisation_from(fields),
+            int(fields["n_samples"]),
+            str(fields["species"]),
+        )
+        described["covariates"] = [Covariate(*each) for each in described["covariates"]]
+        described["clinical"] = pd.DataFrame(**described["clinical"], dtype=float)
+        return Signature(weights, uns["factors"], reference, percentiles=uns["percentiles"], **described)
