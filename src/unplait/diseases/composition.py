@@ -1,0 +1,141 @@
+"""What the cells do in each data set: their fractions, and the changes within them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from unplait.cells.api import deconvolve
+from unplait.cells.composition import fewer_types, with_fractions
+from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
+from unplait.cells.within import WHOLE, find_differences
+from unplait.comparison.measurements import Measurements
+from unplait.diseases.datasets import PERSON, STATUS, Dataset
+from unplait.diseases.options import Survey
+from unplait.errors import InputError, listing
+from unplait.io.sheets import sheet_column
+from unplait.notes import note, prefixed
+from unplait.prepare.harmonise import rescale
+from unplait.prepare.levels import as_labels, ordered_levels
+from unplait.prepare.loading import load_study
+from unplait.prepare.studies import Labelled
+
+_FEWEST_CONTROLS = 5
+
+
+class Within(NamedTuple):
+    counts: pd.DataFrame  # cell_type, higher, lower, tested
+    profiles: pd.DataFrame  # genes × cell types: csSAM's d. Types that were merged have the same.
+
+
+def estimate_fractions(source: Labelled, options: Survey) -> dict[str, pd.DataFrame]:
+    """By method, the one to rely on first. A study that the built-in reference does not suit does without."""
+    estimates = {}
+    if source.fractions is not None:
+        estimates["measured"] = with_fractions(source.study, source.fractions)[1]
+    own = options.method or options.signature is not None or options.markers is not None
+    for method in [name.lower() for name in options.method or []] or [None]:  # type: ignore[list-item]
+        signature = None if method in ("blood", "dsa") else options.signature
+        markers = None if method in ("blood", "svr", "nnls") or signature is not None else options.markers
+        try:
+            found = deconvolve(
+                source.study, signature=signature, markers=markers, method=method, permutations=0
+            )
+            estimates[found.deconvolver.method] = found.fractions
+        except InputError as error:
+            if own:
+                raise
+            note(f"Did not estimate cell fractions: {error}")
+    return estimates
+
+
+def cell_changes(dataset: Dataset, fractions: pd.DataFrame) -> pd.DataFrame:
+    values = fractions.reindex(dataset.source.sheet.index)
+    changes = dataset.differences(Measurements(values, values[[]], pd.DataFrame(), "fraction"))
+    return changes.loc[fractions.columns].rename_axis("cell_type").reset_index()
+
+
+def changes_within(dataset: Dataset, fractions: pd.DataFrame | None, options: Survey) -> Within | None:
+    """SAM, and csSAM where there are fractions and enough people."""
+    study, smaller = dataset.source.study.of_samples(np.flatnonzero(dataset.rows)), int(dataset.people.min())
+    attempts, plan = [("sam", "SAM")], {}
+    if fractions is not None and smaller >= FEWEST_SAMPLES:
+        attempts.insert(0, ("cssam", "csSAM"))
+    elif fractions is not None:
+        note(f"No csSAM, which needs {FEWEST_SAMPLES} people in each group.")
+    for method, title in attempts:
+        try:
+            merged = None
+            if method == "cssam" and fractions is not None:
+                own = fractions.reindex(study.samples)
+                groups = [(dataset.sheet[STATUS] == status).to_numpy() for status in ("case", "control")]
+                own = fewer_types(own, groups, 1000, "samples of a group")
+                with prefixed(None):
+                    plan = plan_merging(own, smaller)
+                if len(plan) < own.shape[1]:
+                    note(f"For csSAM on {smaller} people a group, merged the cell types into {listing(plan, 12)}.")
+                merged = merge_types(own, plan).where(own.notna().all(axis=1), axis=0)
+            with prefixed(None):
+                found = find_differences(
+                    study,
+                    dataset.sheet,
+                    STATUS,
+                    "control",
+                    merged,
+                    dataset.covariates,
+                    PERSON,
+                    method,
+                    options.permutations,
+                    options.seed,
+                )
+        except InputError as error:
+            note(f"No {title}: {error}")
+            continue
+        by_type = {
+            name: rows.set_index("gene")["d"]
+            for name, rows in found.table.groupby("cell_type")
+            if name != WHOLE
+        }
+        profiles = {member: d for name, d in by_type.items() for member in plan.get(str(name), [])}
+        return Within(
+            found.counts(options.fdr).drop(columns="contrast"), pd.DataFrame(profiles, dtype=np.float32)
+        )
+    return None
+
+
+def following(
+    logs: pd.DataFrame, fractions: pd.DataFrame, controls: np.ndarray
+) -> tuple[pd.DataFrame, int] | None:
+    """Genes × cell types: correlations among a study's controls, in which no disease can have a part. And their weight."""
+    healthy = logs.index[controls].intersection(fractions.dropna().index)
+    if len(healthy) < _FEWEST_CONTROLS:
+        return None
+    genes, types = (
+        (table - table.mean()) / table.std().where(lambda sd: sd > 0)
+        for table in (logs.loc[healthy], fractions.loc[healthy])
+    )
+    return genes.T @ types / (len(healthy) - 1), len(healthy) - 1
+
+
+def pooled(parts: list[tuple[pd.DataFrame, int]], genes: pd.Index) -> pd.DataFrame:
+    """The weighted mean over the studies that have each gene and cell type."""
+    if not parts:
+        return pd.DataFrame(index=genes)
+    types = list(dict.fromkeys(name for table, _ in parts for name in table))
+    values = np.array([table.reindex(index=genes, columns=types) for table, _ in parts], float)
+    weights = ~np.isnan(values) * np.array([weight for _, weight in parts])[:, None, None]
+    totals = weights.sum(axis=0)
+    return pd.DataFrame(
+        np.nansum(values * weights, axis=0) / np.where(totals > 0, totals, np.nan), genes, types
+    )
+
+
+def sorted_cells(options: Survey, species: str) -> pd.DataFrame:
+    """Genes × cell types: each gene's mean log expression in each type, as z-scores across the types."""
+    with prefixed("Sorted cells: "):
+        study = load_study(options.cells).normalised().as_species(species)
+        table = study.frame()
+        if options.cell_type:
+            types = sheet_column(study.sheet(options.cell_samples), options.cell_type, complete=False)
+            table = table.groupby(as_labels(types)).mean().loc[ordered_levels(types)]
+    return pd.DataFrame(rescale(table.to_numpy(float), "z").T, table.columns, table.index.rename(None))
