@@ -24,7 +24,7 @@ def compare(
     Parameters
     ----------
     table
-        A samples × features table, the folder that fit, project or score wrote, or an expression file.
+        A samples × features table, the folder that fit, project, score, deconvolve or map wrote, or an expression file.
     """
     with running("compare", locals()) as run:
         from unplait.comparison.compare import answer, findings_by_contrast
@@ -38,6 +38,8 @@ def compare(
         run.table("comparison.tsv", result.table)
         if len(result.f_tests):
             run.table("f_tests.tsv" if "F" in result.f_tests else "kruskal_wallis.tsv", result.f_tests)
+        if len(result.normality):
+            run.table("normality.tsv", result.normality)
         counts = findings_by_contrast(result.table)
         for row in counts.head(12).to_dict("records"):
             where = f" in {row['stratum']}" if "stratum" in row else ""
@@ -46,6 +48,10 @@ def compare(
             )
         if len(counts) > 12:
             run.say(f"And {len(counts) - 12:,} more contrasts.")
+        if skewed := int((result.normality["suggests"] == "rank").sum()):
+            run.say(
+                f"{skewed:,} of {len(result.normality):,} fail the normality test (1 in 20 would by chance); normality.tsv suggests a test for each."
+            )
 
         def content() -> dict[str, Any]:
             from unplait.report.comparison import comparison_content

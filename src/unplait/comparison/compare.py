@@ -3,27 +3,27 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from unplait.comparison.contrasts import Contrast, level_means, own_contrast, standard_contrasts
+from unplait.comparison.guide import Tested, normality_table
 from unplait.comparison.measurements import Measurements, load_measurements
 from unplait.comparison.question import Question
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.notes import note, prefixed
 from unplait.prepare.design import Design, build_design
-from unplait.prepare.levels import as_labels, ordered_levels, select_samples, split_assignment
+from unplait.prepare.levels import as_labels, ordered_levels, select_samples, split_assignment, subject_column
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import JointTest, Tests, fit_contrasts, voom_weights
 
 FINDING_FDR = 0.05
-_PEOPLE = re.compile(r"(subject|patient|donor|participant|individual|person|animal|mouse).?(id)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,13 @@ class Comparison:
     method: str
     variables: dict[str, tuple[str, ...]]  # for each contrast, the sheet's columns that it is about
     data: Measurements  # the values that were tested
+    subject: str | None = None  # the sheet's column of subjects, if samples were repeated
+    tested: tuple[Tested, ...] = ()
+
+    @cached_property
+    def normality(self) -> pd.DataFrame:
+        """D'Agostino and Pearson's test of each feature's residuals, and whether it suggests a t-test or a rank test."""
+        return normality_table(self.tested)
 
 
 def compare(
@@ -116,10 +123,10 @@ def _subset(data: Measurements, rows: np.ndarray) -> Measurements:
 
 
 def _changes(data: Measurements, question: Question) -> Measurements:
-    subjects, at_start = (
-        sheet_column(data.sheet, str(question.subject)),
-        select_samples(data.sheet, str(question.baseline)),
-    )
+    subjects = subject_column(data.sheet, question.subject)
+    require(subjects is not None, "--baseline needs --subject, to know whose baseline each sample has.")
+    assert subjects is not None
+    at_start = select_samples(data.sheet, str(question.baseline))
     starts = data.values[at_start].groupby(subjects[at_start]).mean()
     if len(lacking := subjects[~subjects.isin(starts.index)].unique()):
         note(
@@ -162,6 +169,8 @@ def _by_stratum(data: Measurements, question: Question) -> Comparison:
         parts[0].method,
         variables,
         data,
+        next((part.subject for part in parts if part.subject), None),
+        tuple(each._replace(stratum=level) for level, part in results.items() for each in part.tested),
     )
 
 
@@ -173,9 +182,18 @@ def _test(data: Measurements, question: Question) -> Comparison:
         references,
         as_groups=question.test == "wilcoxon",
     )
-    subjects = _subjects(data.sheet, question, design)
-    if question.test != "moderated":
-        return _without_model(data, question, design, subjects)
+    column = _subjects(data.sheet, question, design)
+    subjects = None if column is None else pd.factorize(column)[0]
+    result = (_with_model if question.test == "moderated" else _without_model)(
+        data, question, design, subjects
+    )
+    subject = None if column is None else str(column.name)
+    return replace(result, subject=subject, tested=(Tested(data.values, design.matrix, subjects),))
+
+
+def _with_model(
+    data: Measurements, question: Question, design: Design, subjects: np.ndarray | None
+) -> Comparison:
     contrasts = standard_contrasts(design)
     if question.contrast:
         contrasts = [
@@ -234,25 +252,16 @@ def _without_fixed_time(question: Question, sheet: pd.DataFrame) -> str:
     )
 
 
-def _subjects(sheet: pd.DataFrame, question: Question, design: Design) -> np.ndarray | None:
-    """A code for each sample's subject, or None if the samples are independent."""
-    if not question.subject:
-        for name, column in sheet.items():
-            if (
-                _PEOPLE.fullmatch(str(name))
-                and name not in design.titles.values()
-                and column.dropna().duplicated().any()
-            ):
-                note(
-                    f"Warning: column {name!r} repeats. If those samples are from the same people, add --subject {name}, or the p-values are wrong."
-                )
+def _subjects(sheet: pd.DataFrame, question: Question, design: Design) -> pd.Series | None:
+    """Whose each sample is, or None if the samples are independent."""
+    column = subject_column(sheet, question.subject, design.titles.values())
+    if column is None:
         return None
-    column = sheet_column(sheet, question.subject)
     require(
         column.name not in design.titles.values(),
         f"{column.name!r} is the subject, so leave it out of the design.",
     )
-    return None if column.is_unique else pd.factorize(column)[0]
+    return None if column.is_unique else column
 
 
 def _without_model(

@@ -10,7 +10,7 @@ class Question:
     design: str
     """Columns of the sample sheet, as a formula: "~ group", "~ group + age", "~ group * time"."""
     subject: str | None = None
-    """The column that says which samples come from the same person."""
+    """The column that says which samples come from the same person. By default one called subject, patient or the like, if it repeats; "none" for no such column."""
     reference: list[str] | None = None
     """A column's reference level, as COLUMN=VALUE. By default the control, or else the first in order."""
     contrast: list[str] | None = None
@@ -26,10 +26,6 @@ class Question:
 
     def __post_init__(self) -> None:
         require_choice("test", self.test, ("moderated", "wilcoxon", "pearson", "spearman"))
-        require(
-            self.subject or not self.baseline,
-            "--baseline needs --subject, to know whose baseline each sample has.",
-        )
         require(
             self.test == "moderated" or not (self.contrast or self.trend),
             "--contrast and --trend are for the moderated test.",

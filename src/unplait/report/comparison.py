@@ -14,7 +14,7 @@ ROWS_SHOWN = 500
 
 
 def _axes(
-    columns: tuple[str, ...], sheet: pd.DataFrame, design: set[str], question: Question
+    columns: tuple[str, ...], sheet: pd.DataFrame, design: set[str], question: Question, subject: str | None
 ) -> tuple[str, str | None]:
     """What goes along the x axis, and which column gets a line for each level."""
     others = [
@@ -26,8 +26,8 @@ def _axes(
         (name for name in others if TIME.fullmatch(name) and sheet[name].nunique() <= len(sheet) / 2), None
     )
     group = next((name for name in others if name != time and is_grouping(sheet[name], 6)), None)
-    if time and (time in columns or group in columns) and (group or question.subject):
-        return time, group or question.subject
+    if time and (time in columns or group in columns) and (group or subject):
+        return time, group or subject
     if (
         len(columns) == 2
         and is_grouping(sheet[columns[0]], 6)
@@ -56,7 +56,7 @@ def comparison_content(result: Comparison, question: Question) -> dict[str, Any]
             "lines": None,
         }
         if columns := result.variables[contrast]:
-            along, lines = _axes(columns, data.sheet, design, question)
+            along, lines = _axes(columns, data.sheet, design, question, result.subject)
             shown = list(leading["feature"][:4])
             section |= {
                 "lines": lines,
@@ -85,6 +85,7 @@ def comparison_content(result: Comparison, question: Question) -> dict[str, Any]
         "result": result,
         "question": question,
         "counts": counts,
+        "skewed": result.normality[result.normality["suggests"] == "rank"].sort_values("p"),
         "sections": sections,
         "volcano": plot.volcano(result, contrasts),
         "heat_map": heat_map,
