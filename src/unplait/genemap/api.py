@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from unplait.genemap.clusterings import compare_clusterings
 from unplait.genemap.displays import DISPLAYS, Display, display, display_series, group_means
 from unplait.genemap.export import write_workbook
 from unplait.genemap.gate_files import read_gates, write_gate_sets, write_gates
@@ -12,6 +13,7 @@ from unplait.genemap.gating import annotated, automatic_gates, dbscan_gates, gat
 from unplait.genemap.model import GeneMap
 from unplait.genemap.movement import gate_fates, moves
 from unplait.genemap.pipeline import make_map
+from unplait.genemap.robustness import robustness
 from unplait.genemap.settings import Embedding, Filters, Gating, Scope
 from unplait.genemap.storage import open_map, save_map
 from unplait.genemap.tsne import Callback
@@ -30,6 +32,7 @@ __all__ = [
     "GeneMap",
     "annotated",
     "automatic_gates",
+    "compare_clusterings",
     "dbscan_gates",
     "display",
     "display_series",
@@ -41,6 +44,7 @@ __all__ = [
     "open_map",
     "polygon_gate",
     "read_gates",
+    "robustness",
     "save_map",
     "write_gate_sets",
     "write_gates",

@@ -1,7 +1,9 @@
 """What the points of a map are coloured by."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,10 @@ from unplait.errors import count, listing, require, require_choice
 from unplait.genemap.gates import Gate
 from unplait.genemap.model import GeneMap
 from unplait.genemap.profiles import column_means
+from unplait.genes import OTHER
+from unplait.genes.collections import COLLECTIONS, enrichment_collections
 from unplait.genes.identifiers import too_few_in_common
-from unplait.genes.sets import align_sets
+from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
@@ -45,6 +49,16 @@ def display(
     """A value for each point. `group` and `versus` are COLUMN=VALUE; `genes` is a list of genes, or gene sets."""
     require_choice("the display", kind, DISPLAYS)
     require(sample is None or group is None, "give a sample or a group, and not both.")
+    require(
+        kind in BY_SAMPLE or sample is None,
+        f"only these displays differ between samples: {listing(BY_SAMPLE)}. Choose one with --show.",
+    )
+    require(
+        kind in (*BY_SAMPLE, "ratio") or group is None,
+        f"only these displays differ between groups: {listing(BY_SAMPLE)}, ratio. Choose one with --show.",
+    )
+    require(kind == "ratio" or versus is None, "--versus is for --show ratio.")
+    require(kind == "highlight" or genes is None, "--genes is for --show highlight.")
     if kind in BY_SAMPLE:
         shown = _of_samples(
             gene_map, kind, _chosen(gene_map, sample, group), sample or group or "all samples"
@@ -130,12 +144,25 @@ def _ratio(gene_map: GeneMap, group: str, versus: str) -> Display:
     return Display("ratio", ratios, f"{group} over {versus}", label, (-reach, reach), "diverging")
 
 
+def gene_lists(genes: Any, species: str) -> GeneSets:
+    """From a list of genes, or gene sets. Text is a file, a built-in collection or set, or names with commas between."""
+    if isinstance(genes, str) and not (genes.lower() in COLLECTIONS or os.path.exists(genes)):  # noqa: PTH110, as it takes any length
+        built_in = (
+            gather_sets(enrichment_collections(species), species)
+            if species != OTHER and "," not in genes
+            else {}
+        )
+        named = {name: members for name, members in built_in.items() if name.casefold() == genes.casefold()}
+        return named or {"genes": [gene.strip() for gene in genes.split(",") if gene.strip()]}
+    listed = isinstance(genes, list | tuple | set | pd.Index | pd.Series | np.ndarray)
+    return gather_sets({"genes": list(genes)} if listed else genes, species)
+
+
 def find_genes(gene_map: GeneMap, genes: SetSources | list[str] | None) -> np.ndarray:
     """Which of the map's genes are among these, under any id."""
     species = gene_map.settings["species"]
-    listed = isinstance(genes, list | tuple | set | pd.Index | np.ndarray)
     with prefixed(None):
-        sets = gather_sets({"genes": list(genes)} if listed else genes, species)  # type: ignore[arg-type]
+        sets = gene_lists(genes, species)
         found = (
             align_sets(sets, gene_map.genes, species, keep_ids=gene_map.settings["keep_ids"]).matrix.sum(
                 axis=1

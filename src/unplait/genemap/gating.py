@@ -54,17 +54,12 @@ def polygon_gate(
     return gate_of_points(gene_map, chosen, number, condition, name=name, colour=colour, polygon=corners)
 
 
-def gating_profiles(gene_map: GeneMap) -> np.ndarray:
-    profiles = gene_map.profiles()
-    if not gene_map.settings["within"]:
-        return profiles
-    return np.vstack([without_common_signal(part) for part in np.split(profiles, gene_map.pairing.shape[0])])
-
-
 def automatic_gates(gene_map: GeneMap, condition: str | None = None) -> tuple[Gate, ...]:
-    points = gene_map.points_of(condition)
+    points, profiles = gene_map.points_of(condition), gene_map.profiles()
+    if gene_map.settings["within"]:
+        profiles = without_common_signal(profiles, gene_map.pairing.shape[0])
     labels = find_islands(
-        gating_profiles(gene_map)[points],
+        profiles[points],
         gene_map.positions[points],
         len(gene_map.genes),
         gene_map.settings["seed"],

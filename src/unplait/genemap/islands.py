@@ -182,7 +182,10 @@ def _refined(profiles: np.ndarray, labels: np.ndarray, around: np.ndarray) -> np
     return refined
 
 
-def without_common_signal(profiles: np.ndarray) -> np.ndarray:
+def without_common_signal(profiles: np.ndarray, conditions: int) -> np.ndarray:
     """The genes of one gate all follow its mean. What else they share tells its parts apart."""
-    common = unit_rows(profiles.mean(axis=0, keepdims=True))
-    return unit_rows(profiles - (profiles @ common.T) * common)
+    parts = np.split(profiles, conditions)
+    means = [unit_rows(part.mean(axis=0, keepdims=True)) for part in parts]
+    return unit_rows(
+        np.vstack([part - part @ mean.T * mean for part, mean in zip(parts, means, strict=True)])
+    )

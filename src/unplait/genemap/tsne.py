@@ -35,7 +35,12 @@ class Layout(NamedTuple):
 
 
 def embed(
-    affinities: sparse.csr_array, start: np.ndarray, max_iter: int = 1000, callback: Callback | None = None
+    affinities: sparse.csr_array,
+    start: np.ndarray,
+    max_iter: int = 1000,
+    callback: Callback | None = None,
+    *,
+    quiet: bool = False,
 ) -> Layout:
     early = min(_EXAGGERATED_STEPS, max_iter // 4 // _STEPS_PER_CHECK * _STEPS_PER_CHECK)
     stages = [
@@ -47,7 +52,8 @@ def embed(
     ended = "ran out of iterations"
     with own_threads() as cores, closing(descend(affinities, start, stages, cores)) as descent:
         for stop, (positions, cost) in zip(
-            count(_STEPS_PER_CHECK, _STEPS_PER_CHECK), track(descent, "Mapping", len(stages))
+            count(_STEPS_PER_CHECK, _STEPS_PER_CHECK),
+            descent if quiet else track(descent, "Mapping", len(stages)),
         ):
             costs.append((min(stop, max_iter), cost))
             snapshot(positions)

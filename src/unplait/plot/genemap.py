@@ -1,8 +1,6 @@
-"""Figures and movies of a gene map."""
+"""Figures of a gene map."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,26 +17,24 @@ from unplait.genemap.displays import Display, display
 from unplait.genemap.model import GeneMap
 from unplait.genemap.movement import moves, regions
 from unplait.genemap.summaries import clustered_means
-from unplait.io.results import whole_file
 from unplait.io.sheets import sheet_column
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, colour, dots, panels, short, styled
 from unplait.prepare.levels import as_labels, ordered_levels
 
 UNGATED = "#D3D7DC"
 MOST_PANELS, _MOST_IN_LEGEND, _MOST_NAMED = 24, 32, 25
-_MAPS = {"sequential": "viridis", "diverging": "RdBu_r"}
-_STEPS, _STEP_MS, _PAUSE_MS = 10, 70, 900
+COLOUR_MAPS = {"sequential": "viridis", "diverging": "RdBu_r"}
 
 
-def _scale(shown: Display) -> ScalarMappable:
-    return ScalarMappable(Normalize(*shown.limits), _MAPS[shown.palette])
+def colour_scale(shown: Display) -> ScalarMappable:
+    return ScalarMappable(Normalize(*shown.limits), COLOUR_MAPS[shown.palette])
 
 
-def _colours(gene_map: GeneMap, shown: Display) -> np.ndarray:
+def point_colours(gene_map: GeneMap, shown: Display) -> np.ndarray:
     colours = np.tile(to_rgba(UNGATED), (len(shown.values), 1))
-    if shown.palette in _MAPS:
+    if shown.palette in COLOUR_MAPS:
         known = ~np.isnan(shown.values)
-        colours[known] = _scale(shown).to_rgba(shown.values[known])
+        colours[known] = colour_scale(shown).to_rgba(shown.values[known])
     elif shown.palette == "gates":
         for gate in gene_map.gates:
             colours[shown.values == gate.number] = to_rgba(gate.colour)
@@ -49,7 +45,7 @@ def _colours(gene_map: GeneMap, shown: Display) -> np.ndarray:
     return colours
 
 
-def _frame(axes: Axes, positions: np.ndarray) -> None:
+def frame_axes(axes: Axes, positions: np.ndarray) -> None:
     """The axes of t-SNE have no meaning, so they have no marks."""
     centre, reach = (
         (positions.min(axis=0) + positions.max(axis=0)) / 2,
@@ -61,7 +57,7 @@ def _frame(axes: Axes, positions: np.ndarray) -> None:
     axes.set_axis_off()
 
 
-def _points(axes: Axes, positions: np.ndarray, colours: Any, inches: float) -> Any:
+def draw_points(axes: Axes, positions: np.ndarray, colours: Any, inches: float) -> Any:
     size = float(np.clip(900 * inches**2 / (len(positions) + 300), 1, 30))
     return axes.scatter(*positions.T, s=size, c=colours, linewidths=0, rasterized=len(positions) > 500)
 
@@ -70,8 +66,8 @@ def _draw(axes: Axes, gene_map: GeneMap, shown: Display, inches: float, numbers:
     points = np.arange(len(shown.values))[gene_map.points_of(shown.condition)]
     if shown.kind in ("gate", "highlight"):
         points = points[np.argsort(shown.values[points] > 0, kind="stable")]
-    _points(axes, gene_map.positions[points], _colours(gene_map, shown)[points], inches)
-    _frame(axes, gene_map.positions)
+    draw_points(axes, gene_map.positions[points], point_colours(gene_map, shown)[points], inches)
+    frame_axes(axes, gene_map.positions)
     axes.set_title(short(", ".join(filter(None, [shown.title, shown.condition])), int(13 * inches)))
     marked = points[shown.values[points] == 1] if shown.kind == "highlight" else []
     for point in marked if len(marked) <= _MOST_NAMED else []:
@@ -114,8 +110,8 @@ def scatter(gene_map: GeneMap, shown: Display | None = None) -> Figure:
     _draw(axes, gene_map, shown, 5.9)
     if keyed:
         _key(figure, gene_map, loc="center left", bbox_to_anchor=(0.61, 0.5))
-    elif shown.palette in _MAPS:
-        figure.colorbar(_scale(shown), figure.add_axes((0.87, 0.3, 0.02, 0.4)), label=shown.label)
+    elif shown.palette in COLOUR_MAPS:
+        figure.colorbar(colour_scale(shown), figure.add_axes((0.87, 0.3, 0.02, 0.4)), label=shown.label)
     return figure
 
 
@@ -127,6 +123,27 @@ def legend(gene_map: GeneMap) -> Figure:
     return figure
 
 
+def _grid(number: int, spare: float) -> tuple[Figure, list[Axes], float]:
+    """Square panels and their size in inches, with some spare at the right."""
+    across = number if number <= 4 else 3 if number in (5, 6, 9) else 4
+    inches, down = min(4.3, 9.2 / across), -(-number // across)
+    width, height = inches * across + spare, (inches + 0.25) * down
+    figure = Figure(figsize=(width, height))
+    corners = [(each % across * inches / width, 1 - (each // across + 1) / down) for each in range(number)]
+    return figure, [figure.add_axes((*corner, inches / width, inches / height)) for corner in corners], inches
+
+
+@styled
+def small_maps(maps: dict[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    """A panel for each title, with its positions and colours."""
+    figure, axes, inches = _grid(len(maps), 0)
+    for panel, (title, (positions, colours)) in zip(axes, maps.items(), strict=True):
+        draw_points(panel, positions, colours, inches)
+        frame_axes(panel, positions)
+        panel.set_title(short(title, int(13 * inches)))
+    return figure
+
+
 @styled
 def side_by_side(gene_map: GeneMap, displays: Iterable[Display]) -> Figure:
     """Displays of one kind, such as those of each group or condition, on one colour scale."""
@@ -135,23 +152,13 @@ def side_by_side(gene_map: GeneMap, displays: Iterable[Display]) -> Figure:
         len(displays) <= MOST_PANELS,
         f"that makes {len(displays):,} panels, and a figure takes {MOST_PANELS}. Add --movie to see them in turn.",
     )
-    across = len(displays) if len(displays) <= 4 else 3 if len(displays) in (5, 6, 9) else 4
-    inches, down = min(4.3, 9.2 / across), -(-len(displays) // across)
-    width, height = inches * across + 0.9, (inches + 0.25) * down
-    figure = Figure(figsize=(width, height))
-    for position, shown in enumerate(displays):
-        row, column = divmod(position, across)
-        place = column * inches / width, 1 - (row + 1) / down, inches / width, inches / height
-        _draw(
-            figure.add_axes(place),
-            gene_map,
-            shown,
-            inches,
-            numbers=inches > 3 or (shown.kind == "gate" and across < 4),
-        )
-    if displays[0].palette in _MAPS:
+    figure, axes, inches = _grid(len(displays), 0.9)
+    for panel, shown in zip(axes, displays, strict=True):
+        _draw(panel, gene_map, shown, inches, numbers=inches > 3)
+    width, height = figure.get_size_inches()
+    if displays[0].palette in COLOUR_MAPS:
         place = 1 - 0.8 / width, 0.5 - 0.9 / height, 0.12 / width, 1.8 / height
-        figure.colorbar(_scale(displays[0]), figure.add_axes(place), label=displays[0].label)
+        figure.colorbar(colour_scale(displays[0]), figure.add_axes(place), label=displays[0].label)
     return figure
 
 
@@ -276,87 +283,3 @@ def flow(gene_map: GeneMap) -> Figure:
     )
     axes.spines[:].set_visible(False)
     return figure
-
-
-@styled
-def _stage(gene_map: GeneMap, shown: Display) -> Figure:
-    figure = Figure(figsize=(5.9 if shown.palette in _MAPS else 5, 5.2), dpi=90)
-    axes = figure.add_axes((0, 0, 5 / figure.get_figwidth(), 0.95))
-    _frame(axes, gene_map.positions)
-    _points(axes, gene_map.positions[gene_map.points_of(shown.condition)], INK, 5).set_animated(True)
-    axes.set_title("", x=0.03).set_animated(True)
-    if shown.palette in _MAPS:
-        figure.colorbar(_scale(shown), figure.add_axes((0.86, 0.25, 0.02, 0.5)), label=shown.label)
-    return figure
-
-
-def _write_gif(
-    figure: Figure, frames: Iterable[tuple[np.ndarray, np.ndarray, str, int]], path: str | Path
-) -> None:
-    """Each frame is positions, colours, a title and milliseconds. Only the points and the title are drawn again."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
-
-    canvas, axes = FigureCanvasAgg(figure), figure.axes[0]
-    canvas.draw()
-    background, points, images, durations = canvas.copy_from_bbox(figure.bbox), axes.collections[0], [], []
-    for positions, colours, text, milliseconds in frames:
-        canvas.restore_region(background)
-        points.set(offsets=positions, facecolor=colours)
-        axes.draw_artist(points)
-        axes.draw_artist(axes.set_title(short(text, 60), loc="left", x=0.03, parse_math=False))
-        images.append(
-            Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]).quantize(
-                method=Image.Quantize.FASTOCTREE
-            )
-        )
-        durations.append(milliseconds)
-    with whole_file(Path(path)) as partial:
-        images[0].save(
-            partial,
-            "GIF",
-            save_all=True,
-            append_images=images[1:],
-            duration=durations,
-            loop=0,
-            optimize=False,
-        )
-
-
-def movie(gene_map: GeneMap, displays: Sequence[Display] | Iterator[Display], path: str | Path) -> None:
-    """Write a GIF of one display after another, such as each sample's ranks."""
-    displays = list(displays)
-    points = gene_map.points_of(displays[0].condition)
-    frames = (
-        (gene_map.positions[points], _colours(gene_map, shown)[points], shown.title, 500)
-        for shown in displays
-    )
-    _write_gif(_stage(gene_map, displays[0]), frames, path)
-
-
-def animation(gene_map: GeneMap, path: str | Path, colour_by: str | None = None) -> None:
-    """Write a GIF of the genes moving from condition to condition. They keep the colours of their gates in one, by default the first."""
-    require(
-        gene_map.conditions,
-        "this map is not paired, so nothing moves. Make it with --subject and --condition.",
-    )
-    shown = display(gene_map, "gate", condition=colour_by or gene_map.conditions[0])
-    points = gene_map.points_of(shown.condition)
-    order = np.argsort(shown.values[points] > 0, kind="stable")
-    colours, names = _colours(gene_map, shown)[points][order], gene_map.conditions
-    places = gene_map.positions.reshape(len(names), -1, 2)[:, order]
-    along = np.linspace(0, 1, max(3, min(_STEPS, 60 // len(names))) + 1)[1:-1]
-
-    def frames() -> Iterator[tuple[np.ndarray, np.ndarray, str, int]]:
-        yield places[0], colours, names[0], _PAUSE_MS
-        for step, (before, after) in enumerate(pairwise(places)):
-            for share in along**2 * (3 - 2 * along):
-                yield (
-                    before + share * (after - before),
-                    colours,
-                    f"{names[step]} → {names[step + 1]}",
-                    _STEP_MS,
-                )
-            yield after, colours, names[step + 1], _PAUSE_MS
-
-    _write_gif(_stage(gene_map, shown), frames(), path)
