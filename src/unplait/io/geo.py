@@ -86,6 +86,9 @@ def _described(fields: Iterable[tuple[str, str]]) -> dict[str, str]:
 def series_matrix_sheet(text: str) -> pd.DataFrame:
     rows = [split_line(line, "\t") for line in re.findall(r"^!Sample_(.*)", text, re.M)]
     samples = next((row[1:] for row in rows if row[0] == "geo_accession"), [])
+    require(
+        len(set(samples)) == len(samples), "its line !Sample_geo_accession names a sample twice. Download it again."
+    )
     described = [
         _described((row[0], row[column]) for row in rows if len(row) > column)
         for column in range(1, len(samples) + 1)
@@ -113,7 +116,10 @@ def _family(text: str) -> Table:
             table, _ = table_from_grid(
                 grid, [column for column, title in enumerate(grid.row(0)) if title != "VALUE"]
             )
+            require(name not in values, f"has two samples called {name}. Download it again.")
             values[name] = pd.Series(table.values[:, 0], table.rows.index)
+            if not table.rows.index.is_unique:
+                values[name] = values[name].groupby(level=0, sort=False).mean()
             sheet[name] = _described(re.findall(r"^!Sample_(\w+) = (.*)", sample, re.M))
     if not values:
         raise _no_values(text)

@@ -83,6 +83,7 @@ def as_reads(values: np.ndarray, scale: str) -> np.ndarray:
 def expressed(counts: np.ndarray) -> np.ndarray:
     """Genes with about 10 reads, at the median depth, in a fifth of the samples (2 at least, 50 at most)."""
     totals = np.nansum(counts, axis=1, dtype=float)
+    require(totals.any(), "every count is zero or missing. Check that this is the right file.")
     counts, totals = counts[totals > 0], totals[totals > 0]
     needed = min(len(counts), int(np.clip(np.ceil(len(counts) / 5), 2, 50)))
     kept = np.sum(counts >= (MIN_READS * totals / np.median(totals))[:, None], axis=0) >= needed
