@@ -38,7 +38,8 @@ def recording() -> Iterator[list[str]]:
 @contextmanager
 def prefixed(prefix: str | None) -> Iterator[None]:
     """Say which input the notes made inside are about. None drops them, for work that repeats itself."""
-    token = _prefix.set(None if _prefix.get() is None else prefix)
+    outer = _prefix.get()
+    token = _prefix.set(None if outer is None or prefix is None else outer + prefix)
     try:
         yield
     finally:

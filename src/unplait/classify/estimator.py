@@ -96,7 +96,9 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
             return X  # type: ignore[no-any-return]
         whole = load_study(X, self._reading())
         labels = sample_labels(y, whole.sheet()).rename(self.get_params(deep=False)["label"]).to_frame()
-        names = np.full(len(labels), "study") if study is None else sample_labels(study, whole.sheet()).to_numpy()
+        names = (
+            np.full(len(labels), "study") if study is None else sample_labels(study, whole.sheet()).to_numpy()
+        )
         return {
             name: (whole.of_samples(np.flatnonzero(names == name)), labels[names == name])
             for name in pd.unique(names)

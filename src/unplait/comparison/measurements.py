@@ -31,7 +31,7 @@ class Measurements:
 
 def load_measurements(data: Data, samples: Sheet | None, reading: Reading) -> Measurements:
     found = features_or_study(data, samples, reading)
-    return _genes(found, sheet_beside(data, samples)) if isinstance(found, Study) else found
+    return measure_genes(found, sheet_beside(data, samples)) if isinstance(found, Study) else found
 
 
 def sheet_beside(data: Data, samples: Sheet | None) -> Sheet | None:
@@ -79,7 +79,7 @@ def features_or_study(data: Data, samples: Sheet | None, reading: Reading) -> Me
     return Measurements(values, sheet, descriptions, "activity" if model else "value", None, model)
 
 
-def _genes(study: Study, samples: Sheet | None) -> Measurements:
+def measure_genes(study: Study, samples: Sheet | None) -> Measurements:
     sheet, counted = study.sheet(samples), study.scale in ("counts", "coverage")
     if not counted or np.isnan(study.values.sum()) or not study.values.any(axis=1).all():
         logged = study.normalised()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from unplait.comparison.measurements import _genes as measure_genes
+from unplait.comparison.measurements import measure_genes
 from unplait.diseases import composition, confounders, similarity
 from unplait.diseases.datasets import Dataset, split_studies
 from unplait.diseases.options import Survey

@@ -73,7 +73,9 @@ def changes_within(dataset: Dataset, fractions: pd.DataFrame | None, options: Su
                 with prefixed(None):
                     plan = plan_merging(own, smaller)
                 if len(plan) < own.shape[1]:
-                    note(f"For csSAM on {smaller} people a group, merged the cell types into {listing(plan, 12)}.")
+                    note(
+                        f"For csSAM on {smaller} people a group, merged the cell types into {listing(plan, 12)}."
+                    )
                 merged = merge_types(own, plan).where(own.notna().all(axis=1), axis=0)
             with prefixed(None):
                 found = find_differences(

@@ -87,7 +87,8 @@ def series_matrix_sheet(text: str) -> pd.DataFrame:
     rows = [split_line(line, "\t") for line in re.findall(r"^!Sample_(.*)", text, re.M)]
     samples = next((row[1:] for row in rows if row[0] == "geo_accession"), [])
     require(
-        len(set(samples)) == len(samples), "its line !Sample_geo_accession names a sample twice. Download it again."
+        len(set(samples)) == len(samples),
+        "its line !Sample_geo_accession names a sample twice. Download it again.",
     )
     described = [
         _described((row[0], row[column]) for row in rows if len(row) > column)

@@ -21,7 +21,7 @@ REFERENCES = [
 ]
 TIME = re.compile(r".*(time|hour|day|week|month|visit).*", re.I)
 
-_SUBJECT = re.compile(
+SUBJECT = re.compile(
     r"(subject|patient|donor|participant|individual|person|animal|mouse).?(id|no|number)?", re.I
 )
 
@@ -80,7 +80,7 @@ def subject_column(sheet: pd.DataFrame, named: str | None, used: Collection[str]
         return None if named.casefold() == "none" and named not in sheet else sheet_column(sheet, named)
     for name, column in sheet.items():
         # Two values are a yes and a no, or two strains, and not two people.
-        if _SUBJECT.fullmatch(str(name)) and name not in used and 2 < column.nunique() < column.count():
+        if SUBJECT.fullmatch(str(name)) and name not in used and 2 < column.nunique() < column.count():
             note(
                 f"Took samples with the same {name!r} to be from one subject. If they are not, say --subject none."
             )

@@ -15,7 +15,7 @@ from unplait.io.grid import read_grid
 from unplait.io.sheets import frame_from_grid, label_key, level_name, sheet_column
 from unplait.io.text import existing
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import _SUBJECT, REFERENCES, as_labels, ordered_levels, select_samples
+from unplait.prepare.levels import REFERENCES, SUBJECT, as_labels, ordered_levels, select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Study
@@ -177,7 +177,7 @@ def _people(sheet: pd.DataFrame, subject: str | None, label: str) -> pd.Series:
         if (
             str(title).casefold() == subject.casefold()
             if subject
-            else _SUBJECT.fullmatch(str(title))
+            else SUBJECT.fullmatch(str(title))
             and str(title).casefold() != label.casefold()
             and column.nunique() > 2
         ):
