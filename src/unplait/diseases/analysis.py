@@ -164,7 +164,7 @@ def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases
         _stacked({name: within.counts for name, within in found.within.items()}, ["dataset"]),
         _cell_similarity(found.within, informative),
         confounders.cluster_tests(
-            properties.assign(**{"label": table["disease"]}), table["in_cluster"], table["cohort"]
+            table[["disease"]].join(properties, rsuffix=" (given)"), table["in_cluster"], table["cohort"]
         ),
         *shares,
     )
@@ -254,13 +254,17 @@ def _cluster(
 
 
 def _cell_similarity(within: dict[str, composition.Within], informative: pd.Index) -> dict[str, pd.DataFrame]:
-    by_type: dict[str, dict[str, pd.Series]] = {}
-    for name, found in within.items():
-        for cell_type, profile in found.profiles.reindex(informative).items():
-            by_type.setdefault(str(cell_type), {})[name] = profile
-    tables = {
-        name: similarity.spearman(pd.DataFrame(profiles))
-        for name, profiles in by_type.items()
-        if len(profiles) > 1
-    }
-    return {name: table.loc[(order := similarity.leaf_order(table)), order] for name, table in tables.items()}
+    """For the types of the data set that resolves most. In the others, a type stands for the one that it was merged into."""
+    tables = {}
+    for cell_type, members in max((found.plan for found in within.values()), key=len, default={}).items():
+        profiles = {
+            name: found.profiles[merged].reindex(informative)
+            for name, found in within.items()
+            for merged in found.plan
+            if members[0] in found.plan[merged]
+        }
+        if len(profiles) > 1:
+            table = similarity.spearman(pd.DataFrame(profiles))
+            order = similarity.leaf_order(table)
+            tables[cell_type] = table.loc[order, order]
+    return tables

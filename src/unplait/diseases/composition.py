@@ -25,7 +25,8 @@ _FEWEST_CONTROLS = 5
 
 class Within(NamedTuple):
     counts: pd.DataFrame  # cell_type, higher, lower, tested
-    profiles: pd.DataFrame  # genes × cell types: csSAM's d. Types that were merged have the same.
+    profiles: pd.DataFrame  # genes × merged cell types: csSAM's d
+    plan: dict[str, list[str]]  # the members of those
 
 
 def estimate_fractions(source: Labelled, options: Survey) -> dict[str, pd.DataFrame]:
@@ -93,14 +94,13 @@ def changes_within(dataset: Dataset, fractions: pd.DataFrame | None, options: Su
         except InputError as error:
             note(f"No {title}: {error}")
             continue
-        by_type = {
-            name: rows.set_index("gene")["d"]
-            for name, rows in found.table.groupby("cell_type")
-            if name != WHOLE
-        }
-        profiles = {member: d for name, d in by_type.items() for member in plan.get(str(name), [])}
+        typed = found.table[found.table["cell_type"] != WHOLE]
+        profiles = {name: rows.set_index("gene")["d"] for name, rows in typed.groupby("cell_type")}
+        counts = found.counts(options.fdr).drop(columns="contrast")
         return Within(
-            found.counts(options.fdr).drop(columns="contrast"), pd.DataFrame(profiles, dtype=np.float32)
+            counts,
+            pd.DataFrame(profiles, dtype=np.float32),
+            {name: plan[name] for name in plan if name in profiles},
         )
     return None
 

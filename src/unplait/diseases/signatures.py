@@ -69,4 +69,5 @@ def common_shares(
     )
     table.insert(3, "share_by_chance", (genes["common"] != "").mean())
     members = {name: genes.iloc[np.sort(membership.members(at))] for at, name in enumerate(membership.sets)}
+    table = table.sort_values("common_share", ascending=False, kind="stable")
     return table, pd.concat(members, names=["signature", "gene"]).reset_index()

@@ -37,10 +37,13 @@ def leaf_order(correlations: pd.DataFrame) -> pd.Index:
     return correlations.index if len(correlations) < 3 else in_tree_order(correlations)[0]
 
 
-def alike_together(table: pd.DataFrame) -> pd.Index:
-    """The rows in the order of a clustering on Pearson's correlation, for a heat map. A gap counts as 0."""
+def alike_together(table: pd.DataFrame, *, centred: bool = True) -> pd.Index:
+    """The rows in the order of a clustering on Pearson's correlation, for a heat map. A gap counts as 0.
+
+    Without centring, rows that are high throughout stay apart from those that are low.
+    """
     values = table.fillna(0).to_numpy(float)
-    values = values - values.mean(axis=1, keepdims=True)
+    values = values - centred * values.mean(axis=1, keepdims=True)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
     return leaf_order(pd.DataFrame(values @ values.T, table.index))
 

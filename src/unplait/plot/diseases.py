@@ -49,7 +49,7 @@ def _genes_in_order(table: pd.DataFrame) -> pd.DataFrame:
 
 def _dot(axes: Axes, marks: np.ndarray) -> None:
     rows, columns = np.nonzero(marks)
-    axes.plot(columns, rows, "o", color=INK, markersize=2.5, markeredgecolor="white", markeredgewidth=0.3)
+    axes.plot(columns, rows, "o", color="white", markersize=3.5, markeredgecolor=INK, markeredgewidth=0.6)
 
 
 @styled
@@ -140,7 +140,7 @@ def cell_changes(result: AcrossDiseases) -> Figure:
     )
     for panel, (method, rows) in zip(axes, methods, strict=True):
         t, p = (rows.pivot(index="dataset", columns="cell_type", values=name) for name in ("t", "p"))
-        t = t.loc[alike_together(t), alike_together(t.T)]
+        t = t.loc[alike_together(t), alike_together(t.T, centred=False)]
         image = _heat(panel, t, 6)
         _dot(panel, (p.loc[t.index, t.columns] < 0.05).to_numpy())
         _name(panel.xaxis, t.columns)

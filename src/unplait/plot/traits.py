@@ -62,7 +62,7 @@ def manhattan(result: "Associations", features: str | Sequence[str] | None = Non
         threshold = 0.05 / (
             result.traits["variants"].max() if feature is None else result.traits.loc[feature, "variants"]
         )
-        found = own["bonferroni"] < 0.05
+        found = (own["bonferroni"] < 0.05) & (own["feature"].map(result.traits["fdr"]) < 0.05)
         for rows, shade in (
             (own[~found & (own["band"] == 0)], BLUE),
             (own[~found & (own["band"] == 1)], GREY),

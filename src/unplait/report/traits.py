@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
     traits = result.traits
-    found = list(traits.index[traits["significant"] > 0][:4])
+    found = list(traits.index[traits["fdr"] < 0.05][:4])
     shown = [
         "name",
         "variant",
@@ -29,7 +29,7 @@ def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
         {
             "heading": "All traits along the genome",
             "text": "Each point is one of the best tests. The dashed line is Bonferroni's threshold for one trait, which one trait "
-            "in twenty passes by chance. The solid line allows for all the traits too.",
+            "in twenty passes by chance. The solid line allows for all the traits too. Orange points are past the first, for traits with an FDR below 0.05.",
             "figure": draw.manhattan(result),
         },
         {

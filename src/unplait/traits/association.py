@@ -20,7 +20,7 @@ from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import by_missingness
-from unplait.traits.covariates import column_names, with_intercept
+from unplait.traits.covariates import column_terms, with_intercept
 from unplait.traits.genotypes import Genotypes, Source, genotypes_of, open_genotypes
 from unplait.traits.options import Scan
 from unplait.traits.regression import TESTED, Cohort, Limits, cohort_of, p_values, unexplained
@@ -54,7 +54,7 @@ def associate(
     )
     sheet_file = None if isinstance(samples, pd.DataFrame) else samples
     with concerning(sheet_file):
-        covariates = column_names(data.sheet, options.covariates or [])
+        covariates = column_terms(data.sheet, options.covariates or [])
         people = _people(data.sheet, covariates, options.subject, source.names)
     with concerning(file):
         opened = genotypes_of(source, pd.Index(people.unique()), options.field, options.keep_filtered)
@@ -84,7 +84,9 @@ def _oriented(traits: Data, source: Source, reading: Reading) -> Data:
     return table
 
 
-def _people(sheet: pd.DataFrame, covariates: list[str], subject: str | None, known: set[str]) -> pd.Series:
+def _people(
+    sheet: pd.DataFrame, covariates: dict[str, str], subject: str | None, known: set[str]
+) -> pd.Series:
     """For each sample that can be used, the id of its person. The genotypes may go by the subjects' ids or the samples'."""
     if (absent := sheet.attrs.get("absent")) and (covariates or subject):
         note(f"Left out {count(len(absent), 'sample')} not in the sheet.")
@@ -114,7 +116,7 @@ def _note_matching(people: pd.Series, genotypes: Genotypes) -> None:
 
 
 def _by_person(
-    data: Measurements, people: pd.Series, order: pd.Index, columns: list[str]
+    data: Measurements, people: pd.Series, order: pd.Index, columns: dict[str, str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     sheet, values = data.sheet.loc[people.index], data.values.loc[people.index]
     note(f"Adjusted for {listing(columns, 30)}." if columns else "Adjusted for no covariates.")

@@ -12,7 +12,7 @@ from unplait.latent.transfer import project_study
 from unplait.notes import note
 from unplait.prepare.study import Study
 from unplait.stats.linear import by_missingness, reduced_svd
-from unplait.traits.covariates import column_names, with_intercept
+from unplait.traits.covariates import column_terms, with_intercept
 
 MIN_DF = 3
 MUCH = 0.25
@@ -65,7 +65,7 @@ def remove_from(
     keep: Sequence[str | int],
     protect: Sequence[str],
 ) -> Removal:
-    removed, kept, columns = _keys(model, lvs), _keys(model, keep), column_names(sheet, protect)
+    removed, kept, columns = _keys(model, lvs), _keys(model, keep), column_terms(sheet, protect)
     require(removed, "no LV was chosen. Name one with --lv.")
     require(
         not set(removed) & set(kept),
@@ -105,7 +105,7 @@ def remove_from(
     )
     note(
         f"Regressed {listing(removed, 20)} out of every gene"
-        + (f", protecting {listing(kept + columns, 20)}." if kept or columns else ".")
+        + (f", protecting {listing([*kept, *columns], 20)}." if kept or columns else ".")
     )
     # Chance alone takes one degree of freedom for each LV removed.
     if len(
