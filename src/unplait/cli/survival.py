@@ -158,7 +158,7 @@ def predict(
             return {
                 "title": f"Risks for {title_of(expression)}",
                 "subtitle": " ".join(run.summary[:2]),
-                "sections": prediction_sections(loaded, prediction, performance),
+                "sections": prediction_sections(prediction, performance),
             }
 
         run.report("simple", content)

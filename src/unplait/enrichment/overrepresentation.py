@@ -11,7 +11,8 @@ from unplait.enrichment.background import SIGNIFICANT_FDR, Background, best_name
 from unplait.enrichment.lists import choose_lists, ids_of, is_map, map_background, read_lists
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
-from unplait.genes.identifiers import to_symbols, too_few_in_common
+from unplait.genes.collections import enrichment_collections
+from unplait.genes.identifiers import to_symbols, too_few_in_common, translate
 from unplait.genes.sets import GeneSets, align_sets
 from unplait.genes.species import detect_species
 from unplait.io.gene_sets import SetSources, gather_sets
@@ -26,6 +27,7 @@ class Measured(NamedTuple):
     genes: pd.Index
     species: str
     keep_ids: bool
+    gave_lists: bool = False  # the lists are named as these genes are, so they need no mapping
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,6 @@ def measured_genes(source: Any, lists: GeneSets, reading: Reading) -> Measured:
 
 def _annotated(lists: GeneSets, sets: SetSources | None, reading: Reading) -> Measured:
     """With nothing known of what was measured: every gene of the gene sets, and of the lists."""
-    from unplait.genes.collections import enrichment_collections
-    from unplait.genes.identifiers import translate
 
     with prefixed(None):
         own = _named(sorted(set().union(*lists.values())), reading)
@@ -105,9 +105,8 @@ def lists_and_background(
     if background is not None:
         with prefixed("Background: "):
             return lists, measured_genes(background, lists, reading)
-    if own:
-        return lists, own
-    return lists, _of_map(Path(source), reading) if is_map(source) else _annotated(lists, sets, reading)
+    own = _of_map(Path(source), reading) if is_map(source) else own
+    return lists, own._replace(gave_lists=True) if own else _annotated(lists, sets, reading)
 
 
 def over_representation(
@@ -122,7 +121,9 @@ def over_representation(
     with concerning(source):
         lists = choose_lists(lists, only)
         with prefixed("Lists: "):
-            found = align_sets(lists, measured.genes, measured.species, keep_ids=measured.keep_ids).to_sets()
+            found = align_sets(
+                lists, measured.genes, measured.species, keep_ids=measured.keep_ids or measured.gave_lists
+            ).to_sets()
         found = {name: found[name] for name in lists}
         listed, inside = (set().union(*each.values()) for each in (lists, found))
         if not inside:

@@ -11,7 +11,7 @@ from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, dots, short, sty
 
 if TYPE_CHECKING:
     from unplait.survival.performance import Performance
-    from unplait.survival.signature import Signature
+    from unplait.survival.predicting import Prediction
 
 _SHADES = {"low": BLUE, "high": ORANGE}
 _MOST_STEPS = 600
@@ -74,12 +74,13 @@ def coefficients(terms: pd.DataFrame, most: int = 25) -> Figure:
 
 
 @styled
-def risks(signature: Signature, table: pd.DataFrame) -> Figure:
-    """New patients on the distribution of the training patients' risks."""
+def risks(prediction: Prediction) -> Figure:
+    """New patients on the distribution of the reference patients' risks."""
+    table = prediction.risks
     figure = Figure(figsize=(6.4, 3.0))
     axes = figure.add_axes((0.11, 0.16, 0.85, 0.8))
-    axes.plot(signature.percentiles, np.arange(101), color=GREY, label="training patients")
-    axes.axvline(signature.threshold, color=INK, linewidth=0.7, linestyle=":")
+    axes.plot(prediction.percentiles, np.arange(101), color=GREY, label="reference patients")
+    axes.axvline(prediction.percentiles[50], color=INK, linewidth=0.7, linestyle=":")
     for group, shade in _SHADES.items():
         if len(part := table[table["group"] == group]):
             size = {"markersize": 7} if len(table) <= 5 else {}

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from unplait.survival.fitting import Fitted
     from unplait.survival.performance import Performance
     from unplait.survival.predicting import Prediction
-    from unplait.survival.signature import Signature
+
 
 _TITLES = {
     "concordance_se": "SE",
@@ -69,9 +69,7 @@ def fit_sections(fitted: Fitted, performance: Performance) -> list[dict[str, Any
     ]
 
 
-def prediction_sections(
-    signature: Signature, prediction: Prediction, performance: Performance | None
-) -> list[dict[str, Any]]:
+def prediction_sections(prediction: Prediction, performance: Performance | None) -> list[dict[str, Any]]:
     sections: list[dict[str, Any]] = []
     if performance:
         sections.append(
@@ -89,9 +87,9 @@ def prediction_sections(
         {
             "heading": "Risks",
             "text": "A risk is the log of a patient's hazard against an average patient's, and the high group lies above the "
-            "training median. It ranks patients for research, and is not a clinical prognosis. The means and SDs came from "
+            "median. It ranks patients for research, and is not a clinical prognosis. The means, SDs and median came from "
             f"{prediction.reference}. Coverage is the share of the signature's weight that was measured.",
-            "figure": plot.risks(signature, prediction.risks),
+            "figure": plot.risks(prediction),
             "table": prediction.risks,
         },
         {

@@ -25,7 +25,7 @@ from unplait.survival.inputs import Inputs, read_inputs
 from unplait.survival.learners import Learner, Penalised, Problem, Stepwise
 from unplait.survival.measures import Z_95
 from unplait.survival.options import PERMUTATIONS, Options
-from unplait.survival.predicting import risk_table, score_patients
+from unplait.survival.predicting import percentiles_of, risk_table, score_patients
 from unplait.survival.signature import Signature
 from unplait.survival.validation import Method, held_out, make_folds, permute
 
@@ -246,8 +246,8 @@ def fit_signature(
     require(len(used), f"no {noun} adds anything to the covariates.")
     means, spreads = (pd.Series(each, study.genes) for each in (moments.means, moments.sds))
     origin = dict(inputs.origin)
-    if "sets" in origin:
-        origin["sets"] = {name: members for name, members in origin["sets"].items() if name in study.genes}
+    for kind in {"sets", "gates"} & set(origin):
+        origin[kind] = {name: members for name, members in origin[kind].items() if name in study.genes}
     signature = Signature(
         weights.iloc[used],
         common_factors(centred[:, used] / moments.sds[used]),
@@ -263,8 +263,10 @@ def fit_signature(
     scored = score_patients(
         signature, (study.values[:, used] - moments.means[used]) / moments.sds[used], clinical, 0
     )
-    signature = replace(signature, percentiles=np.percentile(scored["risk"], np.arange(101)))
-    risks = risk_table(signature, scored).loc[inputs.study.samples.intersection(patients, sort=False)]
+    signature = replace(signature, percentiles=percentiles_of(scored["risk"]))
+    risks = risk_table(scored, signature.percentiles).loc[
+        inputs.study.samples.intersection(patients, sort=False)
+    ]
     return Fitted(
         signature, terms, first_fit, risks, len(names), follow_up, problem, make, learner, options.seed
     )

@@ -6,18 +6,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from unplait.comparison.measurements import features_or_study, sheet_beside
 from unplait.enrichment.lists import is_map, read_lists
 from unplait.errors import InputError, listing, require
 from unplait.genes import OTHER
+from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.features import feature_file
 from unplait.io.gene_sets import gather_sets
 from unplait.io.results import read_record
 from unplait.io.sheets import Sheet
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import load_study
+from unplait.prepare.moments import Moments
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 
@@ -72,13 +75,16 @@ def _origin(folder: Path) -> dict[str, Any]:
     if command == "project":
         return {"model": _found(options.get("model")), "reference": _found(folder / "reference.h5ad")}
     if is_map(folder):
-        return {"sets": read_lists(folder)}
+        return {"gates": read_lists(folder)}
     if command == "score":
         with suppress(InputError), prefixed(None):
             return {"sets": gather_sets(options.get("sets") or "default", options.get("species") or "human")}
     if command == "deconvolve":
-        chosen = {name: options.get(name) for name in ("signature", "markers", "method")}
-        return {"fractions": {name: _found(value) for name, value in chosen.items() if value}}
+        if saved := options.get("reference") or next(folder.glob("*.h5ad"), None):
+            return {"fractions": {"reference": _found(saved)}}
+        files = {"signature": options.get("signature") and _found(options["signature"])}
+        files["markers"] = [_found(each) for each in options.get("markers") or []] or None
+        return {"fractions": files | {name: options.get(name) for name in ("method", "signature_scale")}}
     return {}
 
 
@@ -88,6 +94,8 @@ def derive_features(given: Inputs, origin: dict[str, Any], names: pd.Index, mode
     if model is not None or "model" in origin:
         features = _activities(study, origin, model)
         made = {"fingerprint": features.attrs["model"]}
+    elif "gates" in origin:
+        features, made = _gate_means(study, origin["gates"])
     elif "sets" in origin:
         from unplait.latent.api import score_gene_sets
 
@@ -100,13 +108,29 @@ def derive_features(given: Inputs, origin: dict[str, Any], names: pd.Index, mode
     elif "fractions" in origin:
         from unplait.cells.api import deconvolve
 
-        features = deconvolve(study, **origin["fractions"]).fractions
+        features = deconvolve(study, permutations=0, **origin["fractions"]).table
     else:
         raise InputError(
             f"holds genes, but the signature is on the features {listing(names, 4)}. Give a table of those, such as the "
             "folder that project, score or deconvolve writes. For LVs, --model also serves."
         )
     return replace(given, study=_as_study(features, study.source), on_genes=False, origin=made)
+
+
+def _gate_means(study: Study, gates: GeneSets) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Mean log expression, as a map has it. Without some of a gate's genes, its level is not the training one."""
+    study = study.normalised()
+    with prefixed(None):
+        found = align_sets(gates, study.genes, study.species, keep_ids=study.keep_ids)
+    values = study.values[:]
+    seen, levels = ~np.isnan(values), np.nan_to_num(Moments.of(values).means)
+    sizes = seen.astype(float) @ found.matrix
+    means = np.where(seen, values - levels, 0) @ found.matrix / np.where(sizes > 0, sizes, np.nan)
+    means += levels @ found.matrix / np.maximum(found.sizes, 1)
+    listed = sum(map(len, gates.values()))
+    if absent := listed - int(found.sizes.sum()):
+        note(f"The gates lack {absent:,} of their {listed:,} genes here.")
+    return pd.DataFrame(means, study.samples, found.sets), {"relative": bool(absent)}
 
 
 def _activities(study: Study, origin: dict[str, Any], model: Any) -> pd.DataFrame:

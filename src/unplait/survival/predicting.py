@@ -35,6 +35,7 @@ class Prediction:
     risks: pd.DataFrame  # risk, group, percentile and coverage
     inputs: pd.DataFrame  # the signature's genes or features: weight, and whether each was measured
     reference: str  # in words: whose means and SDs were used
+    percentiles: np.ndarray  # 0 to 100, of those same patients' risks
     sheet: pd.DataFrame
 
     def evaluate(self, time: str = "time", event: str = "event", subject: str | None = None) -> "Performance":
@@ -59,11 +60,15 @@ def score_patients(
     )
 
 
-def risk_table(signature: Signature, scored: pd.DataFrame) -> pd.DataFrame:
+def percentiles_of(risks: pd.Series) -> np.ndarray:
+    return np.nanpercentile(risks, np.arange(101))
+
+
+def risk_table(scored: pd.DataFrame, yardstick: np.ndarray) -> pd.DataFrame:
     risks = scored["risk"]
     # The margin keeps the median patient in one group, whatever the rounding.
-    groups = pd.Series(np.where(risks > signature.threshold + 1e-9, "high", "low"), risks.index, object)
-    percentiles = np.interp(risks, signature.percentiles, np.arange(101)).round(1)
+    groups = pd.Series(np.where(risks > yardstick[50] + 1e-9, "high", "low"), risks.index, object)
+    percentiles = np.interp(risks, yardstick, np.arange(101)).round(1)
     columns = {"risk": risks, "group": groups.where(risks.notna()), "percentile": percentiles}
     return pd.DataFrame(columns | {"coverage": scored["coverage"]}).rename_axis("sample")
 
@@ -115,7 +120,9 @@ def _choose_reference(
         require(size >= 3, f"{count(size, 'sample')} cannot give means and SDs. Leave out --reference.")
         return everyone, own
     if inputs.origin.get("relative"):
-        why: str | None = "its scores are relative to this cohort"
+        why: str | None = (
+            "its gates or sets were not scored as in training (a signature trained on expression, with them as --genes, can be)"
+        )
     elif study.species != signature.reference.species and OTHER not in (
         study.species,
         signature.reference.species,
@@ -153,7 +160,7 @@ def _read(signature: Signature, data: Data, samples: Sheet | None, reading: Read
             "these are the LVs of another model than the signature's, and its LV1 has nothing to do with theirs. "
             "Project the study on the signature's model.",
         )
-        trained, given = (each.origin.get("sets") for each in (signature, inputs))
+        trained, given = (each.origin.get("sets") or each.origin.get("gates") for each in (signature, inputs))
         require(
             not (trained and given)
             or all(set(given.get(name, genes)) == set(genes) for name, genes in trained.items()),
@@ -197,17 +204,25 @@ def predict_risk(
         scores = (values.to_numpy() - means) / np.where(sds > 1e-6 * np.abs(means), sds, np.nan)
         measured = ~np.isnan(scores).all(axis=0)
         share = _require_enough(signature, study, measured)
-    note(f"Took the means and SDs from {whose}.")
+    note(f"Took the means, SDs and median risk from {whose}.")
     if not measured.all():
         note(
             f"Estimated {(~measured).sum():,} of the signature's {len(weights):,} inputs, with {1 - share:.0%} of its weight, "
             f"from the others. They are absent or constant here: {listing(weights.index[~measured], 10)}."
         )
-    risks = risk_table(signature, score_patients(signature, scores, clinical, LEAST_COVERAGE))
+    scored = score_patients(signature, scores, clinical, LEAST_COVERAGE)
+    with concerning(inputs.study.source):
+        require(
+            scored["risk"][slice(None) if chosen is None else chosen].count(),
+            "no sample has enough values for a risk.",
+        )
+    # Those who set the scale also set the median: the training median means nothing on another scale.
+    yardstick = signature.percentiles if chosen is None else percentiles_of(scored["risk"][chosen])
+    risks = risk_table(scored, yardstick)
     if len(blank := risks.index[risks["risk"].isna()]):
         note(f"Gave no risk to {count(len(blank), 'sample')} with too few values: {listing(blank, 20)}.")
     described = pd.DataFrame({"weight": weights, "measured": np.where(measured, "yes", "no")})
-    return Prediction(risks, described.rename_axis("feature"), whose, inputs.sheet)
+    return Prediction(risks, described.rename_axis("feature"), whose, yardstick, inputs.sheet)
 
 
 def _require_enough(signature: Signature, study: Study, present: np.ndarray) -> float:

@@ -32,10 +32,6 @@ class Signature:
     method: str
     origin: dict[str, Any]  # how features are made from expression, where that is known
 
-    @property
-    def threshold(self) -> float:
-        return float(self.percentiles[50])
-
 
 def save_signature(signature: Signature, path: str | Path) -> None:
     reference = signature.reference
