@@ -18,7 +18,9 @@ BLOOD = "data/mixtures/whole_blood/expression.tsv.gz"
 
 
 def as_in_r(**options):
-    return unplait.PLIER(gene_set_files("iris_dmap", "canonical"), keep_ids=True, holdout=0, **options)
+    return unplait.PLIER(
+        gene_set_files("iris_dmap", "canonical"), method="plier", keep_ids=True, holdout=0, **options
+    )
 
 
 def r_result(run, name):
@@ -78,7 +80,9 @@ def test_regression_matches_glmnet():
     table = from_r("regression_input").to_numpy()
     z, weights = table[:, :1].astype(np.float32), np.zeros((1, 12))
     regression = SetRegression(
-        sparse.csc_array(table[:, 1:] > 0), np.array([2, 0.5] + [1.0] * 10), Settings(candidates=12)
+        sparse.csc_array(table[:, 1:] > 0),
+        np.array([2, 0.5] + [1.0] * 10),
+        Settings(method="plier", candidates=12).resolved(),
     )
     regression.update(z, np.sum(z**2, axis=0), weights, 0.005)
     np.testing.assert_allclose(weights.T, from_r("regression"), atol=1e-5)

@@ -341,7 +341,7 @@ def test_a_killed_fit_resumes(stage, tmp_path, monkeypatch):
 def test_a_checkpoint_of_something_else_is_not_used(change, tmp_path, monkeypatch, caplog):
     path = write_anndata(LOGS, tmp_path / "a.h5ad")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("unplait.latent.validation.associations", lambda *_: 1 / 0)
+        patch.setattr("unplait.latent.validation.pooled_associations", lambda *_: 1 / 0)
         plier(stream=True, work_dir=tmp_path / "work").fit(path)
     frame, options = (LOGS**1.1, {}) if change == "input" else (LOGS, {"random_state": 3})
     if change == "input":

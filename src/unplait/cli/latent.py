@@ -1,5 +1,6 @@
 """The verbs that fit and draw latent variables."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,6 +46,7 @@ def fit(
     k: Annotated[int | None, Parameter(name=["--n-components", "-k"])] = None,
     samples: Samples = None,
     batch: Batch = None,
+    subject: str | None = None,
     by: By = None,
     set_weights: Path | None = None,
     no_report: NoReport = False,
@@ -62,61 +64,67 @@ def fit(
         Fit without gene sets.
     k
         The number of LVs. Chosen from the data by default.
+    subject
+        For --stability: the column that says whose each sample is, or none. By default one called subject, patient or the like.
     set_weights
         A table of gene sets and their relative penalties. A lower weight favours a set.
     """
     with running("fit", locals(), [Path(source) for source in prior or []]) as run:
         require(not (prior and no_prior), "--prior and --no-prior contradict each other.")
-        _fit(
+        fit_and_write(
             run,
             expression,
-            None if no_prior else prior or [DEFAULT],
-            k,
-            samples,
-            batch,
-            by,
-            set_weights,
-            reading,
-            settings,
+            prior=None if no_prior else prior or [DEFAULT],
+            k=k,
+            samples=samples,
+            batch=batch,
+            subject=subject,
+            by=by,
+            set_weights=set_weights,
+            reading=reading,
+            settings=settings,
         )
 
 
-def _fit(
+def fit_and_write(
     run: Run,
     expression: list[Path],
-    prior: list[str] | None,
-    k: int | None,
-    samples: Path | None,
-    batch: str | None,
-    by: list[str] | None,
-    set_weights: Path | None,
-    reading: Any,
-    settings: Settings,
+    *,
+    prior: Sequence[str] | None = (DEFAULT,),
+    k: int | None = None,
+    samples: Path | None = None,
+    batch: str | None = None,
+    subject: str | None = None,
+    by: list[str] | None = None,
+    set_weights: Path | None = None,
+    reading: Any = DEFAULT_READING,
+    settings: Settings = DEFAULT_SETTINGS,
     **page: str,
-) -> None:
+) -> tuple[Any, Any]:
+    """All that `fit` does, into the run's folder. Returns the model and the activities. `page` may have a title and an introduction."""
     from unplait.io.features import read_named_numbers
     from unplait.io.sheets import sheet_column
-    from unplait.latent.compendium import fit_inputs, gather
+    from unplait.latent.compendium import gather
     from unplait.latent.fit import Request
-    from unplait.latent.transfer import project_study, standardised_genes
+    from unplait.latent.transfer import standardised_genes
+    from unplait.latent.trust import fit_and_judge
     from unplait.notes import prefixed
 
+    prior = None if prior is None else list(prior)
     request = Request(prior, k, settings, read_named_numbers(set_weights).to_dict() if set_weights else None)
     inputs = gather(expression, samples, batch, reading, prior, run.workspace)
     study, sheet, batches = inputs.study, inputs.sheet, inputs.batches
     by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
-    model = fit_inputs(inputs, request, run.workspace)
+    model, activities = fit_and_judge(inputs, request, run.workspace, subject)
     del inputs  # a summary's matrix is large
     model.provenance["notes"] = list(run.record["notes"])
     run.record["fit"] = {key: model.provenance[key] for key in ("k_chosen_by", "stop", "solver_seconds")} | {
+        "method": model.provenance["settings"]["method"],
         "k": len(model.lvs),
         "iterations": len(model.changes),
     }
     write_model(run, model)
-    activities = None
-    if study is not None:
-        with prefixed(None):
-            activities = project_study(model, study, model.reference, batches, run.workspace).activities
+    if activities is not None:
         run.by_sample("activities", activities)
         if len(sheet.columns):
             run.by_sample("samples", sheet)
@@ -156,10 +164,13 @@ def _fit(
         )
 
     run.report("fit", content)
+    return model, activities
 
 
 def write_model(run: Run, model: Any) -> None:
+    """The model and its tables."""
     from unplait.io.tsv import write_gmt
+    from unplait.latent.model import STABLE_FROM
     from unplait.latent.storage import save_model
 
     table = model.table()
@@ -175,6 +186,14 @@ def write_model(run: Run, model: Any) -> None:
     run.say(f"{count(len(table), 'latent variable')}, {len(named):,} with a name.")
     for lv, row in named.head(10).iterrows():
         run.say(f"  {lv:<6}{row['match']:<8}{row['name']}")
+    if model.stability is not None:
+        run.say(
+            f"{sum(model.stability >= STABLE_FROM):,} came back in independent halves of the samples (stability ≥ {STABLE_FROM})."
+        )
+    if model.flags is not None and any(model.flags):
+        run.say(
+            f"Flagged {count(sum(model.flags != ''), 'LV')} as following a batch, the depth or one sample."
+        )
 
 
 def demo(*, out: Out = Path("demo"), no_report: NoReport = False) -> None:
@@ -185,17 +204,12 @@ def demo(*, out: Out = Path("demo"), no_report: NoReport = False) -> None:
             "Nine fell ill, and eight stayed healthy. The fit was told none of this."
         )
         study, sheet = FOLDER / "influenza.tsv.gz", FOLDER / "influenza_samples.tsv"
-        _fit(
+        fit_and_write(
             run,
             [study],
-            [DEFAULT],
-            None,
-            sheet,
-            None,
-            ["hours", "outcome"],
-            None,
-            DEFAULT_READING,
-            DEFAULT_SETTINGS,
+            samples=sheet,
+            by=["hours", "outcome"],
+            settings=Settings(stability=True),
             title="an influenza challenge",
             introduction=introduction,
         )
@@ -243,6 +257,7 @@ def plot(
         from unplait.io.features import read_features, result_file
         from unplait.latent.storage import load_model
         from unplait.latent.transfer import load_for
+        from unplait.plot.latent import stability
 
         require_choice("--format", format, ("svg", "pdf", "png"))
         require(lv or not (by or expression), "say which LVs to draw, with --lv.")
@@ -251,6 +266,8 @@ def plot(
         figures = {"gene_sets": draw.gene_sets(model, min_auc, max_fdr)}
         if len(model.changes):
             figures |= {"spectrum": draw.spectrum(model), "convergence": draw.convergence(model)}
+        if model.stability is not None:
+            figures["stability"] = stability(model)
         figures |= {f"{key}_loadings": draw.loadings(model, key) for key in keys}
         if expression:
             study = load_for(model, expression, reading)

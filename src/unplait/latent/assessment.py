@@ -84,7 +84,8 @@ def confirmed(model: Model) -> pd.DataFrame:
 
 def coverage(model: Model) -> dict[str, float]:
     """Without validation, nothing is known of coverage, which is not the same as none."""
-    known = 1.0 if model.associations["fdr"].notna().any() or model.hidden.any() else np.nan
+    validated = len(model.prior.sets) and model.provenance.get("settings", {}).get("holdout")
+    known = 1.0 if validated or model.associations["fdr"].notna().any() else np.nan
     return {
         "latent_variables": len(model.lvs),
         "pathway_coverage": known * confirmed(model)["gene_set"].nunique() / max(len(model.prior.sets), 1),

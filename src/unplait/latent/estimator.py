@@ -16,16 +16,18 @@ from unplait.genes.collections import DEFAULT
 from unplait.genes.sets import GeneSets
 from unplait.io.gene_sets import SetSources
 from unplait.io.resources import Resources
+from unplait.io.sheets import Sheet
 from unplait.io.tsv import write_gmt
 from unplait.io.workspace import Workspace, working
-from unplait.latent.compendium import Inputs, fit_inputs, gather
+from unplait.latent.compendium import gather
 from unplait.latent.exchange import open_model
 from unplait.latent.fit import Request
 from unplait.latent.model import Model
 from unplait.latent.settings import Settings
 from unplait.latent.storage import save_model
 from unplait.latent.transfer import foreign_samples, load_for, project_study, training_reference
-from unplait.notes import note, prefixed, recording
+from unplait.latent.trust import fit_and_judge
+from unplait.notes import note, recording
 from unplait.prepare.batches import sample_labels
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
@@ -57,7 +59,7 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
     loadings_ : genes × LVs (Z)
     weights_ : gene sets × LVs (U)
     associations_ : each gene set that an LV uses, with its AUC, p and FDR
-    latent_variables_ : one row for each LV, with its name and top genes
+    latent_variables_ : one row for each LV, with its name, top genes, stability and flags
     model_ : all of these, and what else is saved
     """
 
@@ -66,14 +68,17 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         prior: SetSources | None = DEFAULT,
         n_components: int | None = None,
         *,
-        method: str = Settings.method,
-        k_rule: str = Settings.k_rule,
+        method: str | None = Settings.method,
+        k_rule: str | None = Settings.k_rule,
+        stability: bool = Settings.stability,
+        consensus: bool = Settings.consensus,
+        refits: int = Settings.refits,
         holdout: float = Settings.holdout,
         lambda1: float | None = None,
         lambda2: float | None = None,
         lambda3: float | None = None,
-        annotated_share: float = Settings.annotated_share,
-        alpha: float = Settings.alpha,
+        annotated_share: float | None = Settings.annotated_share,
+        alpha: float | None = Settings.alpha,
         candidates: int = Settings.candidates,
         own_candidates: bool = Settings.own_candidates,
         set_weights: Mapping[str, float] | None = None,
@@ -81,7 +86,7 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         all_genes: bool = Settings.all_genes,
         unlogged: bool = Settings.unlogged,
         random_start: bool = Settings.random_start,
-        tol: float = Settings.tol,
+        tol: float | None = Settings.tol,
         max_iter: int = Settings.max_iter,
         random_state: int | None = Settings.seed,
         scale: str | None = None,
@@ -105,36 +110,48 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         options = self.get_params()
         return working(Resources(**{field.name: options[field.name] for field in fields(Resources)}))
 
-    def _fit(self, X: Data, batch: Any, workspace: Workspace) -> Inputs:
+    def _fit(self, X: Data, batch: Any, samples: Sheet | None, subject: str | None) -> pd.DataFrame | None:
         options = self.get_params()
         settings = Settings(seed=options["random_state"] or 0, **{name: options[name] for name in _SETTINGS})
         request = Request(options["prior"], options["n_components"], settings, options["set_weights"])
-        with recording() as notes:
-            inputs = gather(X, None, batch, self._reading(), request.prior, workspace)
-            model = fit_inputs(inputs, request, workspace)
+        with self._working() as workspace, recording() as notes:
+            inputs = gather(X, samples, batch, self._reading(), request.prior, workspace)
+            model, activities = fit_and_judge(inputs, request, workspace, subject)
         self.model_ = replace(model, provenance=model.provenance | {"notes": notes})
-        return inputs
+        return activities
 
-    def fit(self, X: Data, y: object = None, *, batch: Any = None) -> "PLIER":
+    def fit(
+        self,
+        X: Data,
+        y: object = None,
+        *,
+        batch: Any = None,
+        samples: Sheet | None = None,
+        subject: str | None = None,
+    ) -> "PLIER":
         """X may also be a summary, or a list of tables, files and summaries.
 
-        `batch` standardises within batches: a column of AnnData's obs, a Series indexed by sample, or a list.
+        `batch` standardises within batches: a column of the sheet, a Series indexed by sample, or a list. The sheet is
+        `samples`, with AnnData's obs. It also gives the flags their batches, and stability its `subject` column.
         """
-        with self._working() as workspace:
-            self._fit(X, batch, workspace)
+        self._fit(X, batch, samples, subject)
         return self
 
-    def fit_transform(self, X: Data, y: object = None, *, batch: Any = None) -> pd.DataFrame:
-        with self._working() as workspace:
-            inputs = self._fit(X, batch, workspace)
-            if inputs.study is None:
-                raise InputError(
-                    "a summary holds no samples to score. Call fit, and then transform on the expression."
-                )
-            with prefixed(None):
-                return project_study(
-                    self.model_, inputs.study, self.model_.reference, inputs.batches, workspace
-                ).activities
+    def fit_transform(
+        self,
+        X: Data,
+        y: object = None,
+        *,
+        batch: Any = None,
+        samples: Sheet | None = None,
+        subject: str | None = None,
+    ) -> pd.DataFrame:
+        activities = self._fit(X, batch, samples, subject)
+        if activities is None:
+            raise InputError(
+                "a summary holds no samples to score. Call fit, and then transform on the expression."
+            )
+        return activities
 
     def transform(self, X: Data, *, reference: str = "training", batch: Any = None) -> pd.DataFrame:
         """Activities, samples × LVs, solved on the genes that X has.

@@ -17,13 +17,14 @@ from unplait.genes.sets import Membership, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.io.workspace import Workspace, key_of
 from unplait.latent import rank, validation
+from unplait.latent.algebra import ridge_inverse
 from unplait.latent.gram import Gram
 from unplait.latent.model import Model, lv_keys
+from unplait.latent.procedure import Procedure
 from unplait.latent.reference import Reference
-from unplait.latent.regression import SetRegression
 from unplait.latent.scatter import MAX_MISSING
 from unplait.latent.settings import Settings
-from unplait.latent.solver import State, iterate, stop_reason
+from unplait.latent.solver import State, stop_reason
 from unplait.latent.summary import Summary
 from unplait.notes import note, prefixed
 from unplait.prepare.batches import batch_rows
@@ -34,8 +35,6 @@ from unplait.progress import track
 MIN_SAMPLES = 6
 MIN_GENES = 50
 MAX_SETS = 20_000
-# Singular values this far below the first are rounding error.
-_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def fit_summary(summary: Summary, request: Request, workspace: Workspace, *, kee
 
 def solver_memory(genes: int, k: int | None) -> float:
     """Bytes beyond G itself. Choosing k takes a copy of G."""
-    return 48.0 * genes * (k or genes // 10) + (0 if k else 4 * genes**2)
+    return 60.0 * genes * (k or genes // 10) + (0 if k else 4 * genes**2)
 
 
 def _usable_samples(study: Study) -> np.ndarray:
@@ -211,7 +210,9 @@ def fit_gram(
     gram: Gram, prior: Membership, request: Request, batches: int, workspace: Workspace, **context: Any
 ) -> Model:
     """`context` holds the fields of the model that describe the data."""
-    settings = request.settings
+    settings = request.settings.resolved()
+    if request.settings.method is None and settings.method == "plier":
+        note(f"Used method plier, since only that has {' and '.join(request.settings.plier_options)}.")
     for_k, for_start, for_hiding = np.random.default_rng(settings.seed).spawn(3)
     key = (
         key_of(
@@ -227,40 +228,41 @@ def fit_gram(
         if workspace.inputs and gram.matrix is not None
         else ""
     )
-    if saved := workspace.resume("solver", key):
-        spectrum, state = saved["spectrum"], State.from_arrays(saved)
-    else:
-        spectrum, state = _start(gram, prior, request, batches, for_k, for_start)
-    hidden = validation.hide_genes(len(prior.genes), settings.holdout if len(prior.sets) else 0, for_hiding)
-    regression = None
-    if len(prior.sets):
+    if settings.method == "plier":
         workspace.require_memory(
             48 * len(prior.sets) ** 2, f"a prior of {len(prior.sets):,} gene sets", "Use fewer collections."
         )
-        visible = sparse.csc_array(prior.matrix.multiply(~hidden[:, None]))
-        visible.eliminate_zeros()
-        regression = SetRegression(visible, _penalty_weights(request.set_weights or {}, prior.sets), settings)
+    procedure = Procedure(
+        gram, prior.matrix, penalty_weights(request.set_weights, prior.sets), settings, for_hiding
+    )
+    if saved := workspace.resume("solver", key):
+        spectrum, state = saved["spectrum"], State.from_arrays(saved)
+    else:
+        spectrum, values, vectors = _components(gram, request.k, settings, batches, for_k)
+        state = procedure.start(values, vectors, for_start)
     started = time.monotonic()
-    for _ in track(iterate(gram, regression, state, settings), "Fitting", settings.max_iter):
+    for _ in track(procedure.run(state), "Fitting", settings.max_iter):
         workspace.save("solver", key, state.arrays() | {"spectrum": spectrum}, when_due=True)
     solved = time.monotonic()
     workspace.save("solver", key, state.arrays() | {"spectrum": spectrum})
 
     keys = lv_keys(state.loadings.shape[1])
     weights = pd.DataFrame(state.weights.T, prior.sets.rename("gene_set"), keys)
-    if hidden.any() or not regression:
+    hidden = procedure.hidden
+    if hidden.any() or not len(prior.sets):
         associations = validation.associations(state.loadings, weights, prior, hidden)
+    elif procedure.folds.any():
+        associations = validation.pooled_associations(state.tests, weights)
     else:
         # The sets shaped these loadings, so a p-value would be far too small.
         predicted = validation.predicted_loadings(gram, state, for_hiding)
         associations = validation.associations(predicted, weights, prior, ~hidden).assign(
             p=np.nan, fdr=np.nan
         )
-    activity_squares = np.diag(gram.times(state.projector)[1])
     provenance = {
         "version": version("unplait"),
         "settings": asdict(settings),
-        "k_chosen_by": "the user" if request.k else rank.RULE_TEXT[settings.k_rule],
+        "k_chosen_by": "the user" if request.k else rank.RULE_TEXT[str(settings.k_rule)],
         "stop": stop_reason(state.changes, settings),
         "solver_seconds": round(solved - started, 2),
         "n_samples": gram.n_samples,
@@ -275,9 +277,7 @@ def fit_gram(
         lambda1=state.lambda1,
         lambda2=state.lambda2,
         lambda3=state.lambda3 or np.nan,
-        variance=activity_squares
-        * np.einsum("ij,ij->j", state.loadings, state.loadings, dtype=float)
-        / gram.total,
+        variance=variance_shares(gram, state.loadings, state.lambda2),
         singular_values=spectrum,
         changes=np.array(state.changes),
         provenance=provenance,
@@ -285,54 +285,44 @@ def fit_gram(
     )
 
 
-def _start(
-    gram: Gram,
-    prior: Membership,
-    request: Request,
-    batches: int,
-    for_k: np.random.Generator,
-    for_start: np.random.Generator,
-) -> tuple[np.ndarray, State]:
-    settings, k = request.settings, request.k
-    limit = min(gram.n_samples - batches, len(prior.genes))
-    spectrum = np.empty(0)
+def variance_shares(gram: Gram, loadings: np.ndarray, ridge: float) -> np.ndarray:
+    """The share of the data's variance that each LV reproduces alone."""
+    activity_squares = np.diag(gram.times(loadings @ ridge_inverse(loadings.T @ loadings, ridge))[1])
+    return activity_squares * np.einsum("ij,ij->j", loadings, loadings, dtype=float) / gram.total
+
+
+def _components(
+    gram: Gram, k: int | None, settings: Settings, batches: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The singular values to show, and the k values and vectors to start from."""
+    limit, rule = min(gram.n_samples - batches, gram.n_genes), str(settings.k_rule)
     if k is None:
         spectrum = gram.singular_values()[: rank.examined_values(gram.n_samples)]
-        k = min(
-            rank.choose_k(settings.k_rule, spectrum, gram, for_k),
-            limit,
-            int(np.sum(spectrum > _NEGLIGIBLE * spectrum[0])),
-        )
+        k = min(rank.choose_k(rule, spectrum, gram, random), limit, rank.independent(spectrum))
+        values, vectors = gram.components(max(k, 1))
+        if rule == "noise":
+            k = rank.above_noise(values, vectors, gram.diagonal, gram.n_samples - batches)
         require(
             k,
-            "no component is stronger than in permuted data, so there is nothing to find. To fit anyway, give -k.",
+            f"no component is stronger than in {'pure noise' if rule == 'noise' else 'permuted data'}, so there is nothing to find. "
+            "To fit anyway, give -k.",
         )
-        note(f"Chose {count(k, 'LV')}: {rank.RULE_TEXT[settings.k_rule]}.")
-    too_many = f"{k:,} LVs are too many: {gram.n_samples:,} samples and {len(prior.genes):,} genes allow at most {{:,}}"
+        note(f"Chose {count(k, 'LV')}: {rank.RULE_TEXT[rule]}.")
+        return spectrum, values[:k], vectors[:, :k]
+    too_many = (
+        f"{k:,} LVs are too many: {gram.n_samples:,} samples and {gram.n_genes:,} genes allow at most {{:,}}"
+    )
     remedy = ". Lower -k, or use 'unplait project' to score these samples with a model that was fitted on a larger study."
     require(k <= limit, too_many.format(limit) + remedy)
     # A few values past the k-th let the figure show where the cut fell.
-    values, vectors = gram.components(k if len(spectrum) else min(limit, k + 10))
-    independent = int(np.sum(values > _NEGLIGIBLE * values[0]))
+    values, vectors = gram.components(min(limit, k + 10))
+    independent = rank.independent(values)
     require(k <= independent, too_many.format(independent) + ", since some repeat others" + remedy)
-    projector = np.ascontiguousarray(vectors[:, :k])
-    if settings.random_start:
-        projector = for_start.standard_normal(projector.shape, dtype=np.float32)
-        projector *= values[:k] / np.sqrt(np.diag(gram.times(projector)[1]))
-    lambda1, lambda2 = settings.lambda1 or values[k - 1] / 2, settings.lambda2 or values[k - 1]
-    state = State(
-        projector,
-        np.zeros_like(projector),
-        np.zeros((k, len(prior.sets))),
-        float(lambda1),
-        float(lambda2),
-        settings.lambda3,
-    )
-    return (spectrum if len(spectrum) else values), state
+    return values, values[:k], vectors[:, :k]
 
 
-def _penalty_weights(given: Mapping[str, float], sets: pd.Index) -> np.ndarray:
-    weights = pd.Series(given, dtype=float)
+def penalty_weights(given: Mapping[str, float] | None, sets: pd.Index) -> np.ndarray:
+    weights = pd.Series(given if given is not None and len(sets) else {}, dtype=float)
     require(
         np.all(np.isfinite(weights) & (weights >= 0)),
         "the gene sets' penalty weights must be numbers from 0 up.",

@@ -41,6 +41,14 @@ class Gram:
         return len(self.matrix) if self.matrix is not None else np.shape(self.scores)[1]  # type: ignore[arg-type]
 
     @property
+    def diagonal(self) -> np.ndarray:
+        """Each gene's sum of squares."""
+        if self.matrix is not None:
+            return np.diag(self.matrix).astype(float)
+        assert self.scores is not None
+        return np.einsum("ij,ij->j", self.scores, self.scores).astype(float)
+
+    @property
     def total(self) -> float:
         """The sum of squares of Y."""
         if self.matrix is not None:

@@ -14,6 +14,8 @@ from unplait.io.features import qualified_names
 from unplait.latent.reference import Reference
 
 NAMING_FDR = 0.05
+# LVs of noise stay below this.
+STABLE_FROM = 0.2
 
 
 def lv_keys(k: int) -> pd.Index:
@@ -25,7 +27,7 @@ class Model:
     loadings: pd.DataFrame  # Z: genes × LVs
     weights: pd.DataFrame  # U: gene sets × LVs
     prior: Membership  # with the hidden genes
-    hidden: np.ndarray  # for each gene, whether the fit was blind to its sets
+    hidden: np.ndarray  # for each gene, whether the fit was blind to its sets to the end
     associations: pd.DataFrame
     lambda1: float
     lambda2: float
@@ -38,6 +40,10 @@ class Model:
     singular_values: np.ndarray
     changes: np.ndarray  # the solver's relative change at each iteration
     provenance: dict[str, Any]
+    stability: np.ndarray | None = None  # of each LV, if there were refits
+    flags: np.ndarray | None = (
+        None  # for each LV, what technical thing it follows; None if there were no samples
+    )
 
     @property
     def lvs(self) -> pd.Index:
@@ -108,6 +114,13 @@ class Model:
             "top_genes": {lv: ", ".join(genes) for lv, genes in self.gene_sets(10).items()},
         }
 
+    @property
+    def trust(self) -> dict[str, np.ndarray]:
+        """The stabilities and the flags, where the model has them."""
+        return {
+            name: values for name in ("stability", "flags") if (values := getattr(self, name)) is not None
+        }
+
     def table(self) -> pd.DataFrame:
         """One row for each LV."""
         best = self.best_associations.reindex(self.lvs)
@@ -118,6 +131,7 @@ class Model:
             "variance": self.variance,
             "gene_sets": (self.weights > 0).sum(),
             "top_genes": self.descriptions["top_genes"],
+            **self.trust,
         }
         return pd.DataFrame(columns, index=self.lvs).rename_axis("lv")
 

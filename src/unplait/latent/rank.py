@@ -6,7 +6,13 @@ from unplait.latent.gram import Gram
 from unplait.progress import track
 
 PERMUTATIONS = 20
+# Singular values this far below the first are rounding error.
+_NEGLIGIBLE = 1e-3
+# Margins above the edge of the noise, in units of the Tracy-Widom law. Pure noise passes the first once in 500 times.
+# Once something is there, the second serves: an LV too many costs far less than one too few.
+_FIRST_MARGIN, _LATER_MARGIN = 3.0, -1.0
 RULE_TEXT = {
+    "noise": "the components that stand above the noise, up to twice the elbow of the singular values",
     "elbow": "twice the elbow of the singular values, as in R PLIER",
     "multiplier": "1.3 times the elbow of the singular values, as in MultiPLIER",
     "permutation": f"the components that beat {PERMUTATIONS} permutations of each gene, at p ≤ 0.1",
@@ -16,6 +22,10 @@ RULE_TEXT = {
 def examined_values(n_samples: int) -> int:
     """How much of the spectrum the elbow is sought in."""
     return n_samples if n_samples <= 500 else max(200, round(n_samples / 4))
+
+
+def independent(singular_values: np.ndarray) -> int:
+    return int(np.sum(singular_values > _NEGLIGIBLE * singular_values[0]))
 
 
 def elbow(singular_values: np.ndarray) -> int:
@@ -29,10 +39,36 @@ def elbow(singular_values: np.ndarray) -> int:
 
 
 def choose_k(rule: str, singular_values: np.ndarray, gram: Gram, random: np.random.Generator) -> int:
+    """For the rule "noise", this is the most that `above_noise` then looks at."""
     if rule == "permutation":
         return _beyond_permutations(singular_values, gram, random)
-    k = round(elbow(singular_values) * (2 if rule == "elbow" else 1.3))
+    k = round(elbow(singular_values) * (1.3 if rule == "multiplier" else 2))
     return min(k, int(0.9 * gram.n_samples))
+
+
+def above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, freedom: int) -> int:
+    """How many of these components are stronger than noise could be, given each gene's sum of squares.
+
+    The noise is what the components found so far leave of each gene, so a strong component cannot hide a weak one.
+    """
+    k, genes = 0, len(vectors)
+    left, leverage = squares.astype(float), np.zeros(genes)
+    while k < min(len(values), freedom - 1, genes - 1):
+        variances = np.maximum(left, 0) / (freedom - k) / np.maximum(1 - leverage, 1e-3)
+        roots = np.sqrt([genes, freedom])
+        margin = (_LATER_MARGIN if k else _FIRST_MARGIN) * np.sum(1 / roots) ** (1 / 3) / roots.sum()
+        found = int(np.sum(values**2 > (1 + margin) * _noise_edge(variances, freedom - k)))
+        if found <= k:
+            break
+        shares = vectors[:, k:found].astype(float) ** 2
+        left, leverage, k = left - shares @ values[k:found] ** 2, leverage + shares.sum(axis=1), found
+    return k
+
+
+def _noise_edge(variances: np.ndarray, samples: int) -> float:
+    """The largest eigenvalue of the scatter of independent genes with these variances (Silverstein's equation)."""
+    points = max(variances.max(), 1e-30) * (1 + np.geomspace(1e-4, 1e3, 120))[:, None]
+    return float(np.min(points[:, 0] * (samples + np.sum(variances / (points - variances), axis=1))))
 
 
 def _beyond_permutations(singular_values: np.ndarray, gram: Gram, random: np.random.Generator) -> int:

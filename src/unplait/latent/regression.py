@@ -1,6 +1,6 @@
 """The regression of each LV's loadings on the gene sets.
 
-For each column z of Z, over a few candidate sets, with a free intercept b, minimise over u ≥ 0
+In method plier, for each column z of Z, over a few candidate sets, with a free intercept b, minimise over u ≥ 0
 
     ‖z − b − C u‖² / 2n + λ₃ Σ w (α u + (1 − α) u² / 2s),    s = the SD of z,  w = the sets' penalty weights.
 
@@ -15,18 +15,84 @@ from unplait.latent.settings import Settings
 
 PENALTIES = np.exp(-np.arange(4, 12.01, 0.125))
 _RIDGE = 25.0
+_STRICTNESS = 1.2
+_FEWEST_SETS = 10
 
 
-class SetRegression:
+class _Sets:
     def __init__(self, membership: sparse.csc_array, penalty_weights: np.ndarray, settings: Settings) -> None:
         self.settings, self.penalty_weights = settings, penalty_weights
         # Unsigned positions spare the kernels a test for negative ones.
         self.starts, self.members = membership.indptr.astype(np.int64), membership.indices.astype(np.uint32)
-        genes = membership.shape[0]
-        counts = membership.astype(float)
+        self.counts = membership.astype(float)
+        self.set_means = np.diff(self.starts) / membership.shape[0]
+
+    def sums(self, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The means of Z, CᵀZ, and cov(Z, C)."""
+        (genes, lvs), sets = loadings.shape, len(self.set_means)
+        sums, covariances = np.zeros((sets, lvs), np.float32), np.empty((lvs, sets))
+        means = (np.ones(genes, np.float32) @ loadings).astype(float) / genes
+        _sum_over_sets(loadings, self.starts, self.members, means, self.set_means, sums, covariances)
+        return means, sums, covariances
+
+    def between(self, chosen: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """CᵀC and cov(C, C), of some sets."""
+        counts, means = self.counts[:, chosen], self.set_means[chosen]
         overlaps = (counts.T @ counts).toarray(order="C")
-        self.set_means = np.diag(overlaps) / genes
-        self.between_sets = overlaps / genes - np.outer(self.set_means, self.set_means)
+        return overlaps, overlaps / counts.shape[0] - np.outer(means, means)
+
+    def add_fitted(self, weights: np.ndarray, factor: float, target: np.ndarray) -> None:
+        """target += factor × C U."""
+        _add_sets(weights, factor, self.starts, self.members, target)
+
+
+class SetSelection(_Sets):
+    """Method sparse: a lasso on standardised sets and loadings chooses the sets, and least squares weighs them.
+
+    The best of m unrelated sets correlates about √(2 ln m / n) with n loadings, so one threshold serves all LVs.
+    """
+
+    def correlations(self, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """cor(Z, C), and the SDs of Z and of C."""
+        means, _, covariances = self.sums(loadings)
+        squares = np.einsum("ij,ij->j", loadings, loadings) / len(loadings)
+        sds = np.sqrt(np.maximum(squares - means**2, 1e-30))
+        set_sds = np.sqrt(self.set_means * (1 - self.set_means))
+        return covariances / np.outer(sds, np.where(set_sds > 0, set_sds, np.inf)), sds, set_sds
+
+    def update(self, loadings: np.ndarray, weights: np.ndarray, *, choose: bool) -> None:
+        """Set `weights` (Uᵀ) for these loadings. Unless it is to `choose`, no new set enters."""
+        correlations, sds, set_sds = self.correlations(loadings)
+        sets, allowed = len(set_sds), weights > 0
+        relative = self.penalty_weights / max(self.penalty_weights.mean(), 1e-300)
+        thresholds = _STRICTNESS * np.sqrt(2 * np.log(max(sets, _FEWEST_SETS)) / len(loadings)) * relative
+        if choose:
+            excess, best = correlations - thresholds, np.zeros(weights.shape, bool)
+            _mark_largest(
+                np.ascontiguousarray(excess.T, np.float32), min(self.settings.candidates, sets), best
+            )
+            best &= excess > 0
+            allowed = best if self.settings.own_candidates else best | (best | allowed).any(axis=0)
+        # Only the candidates' overlaps are formed, so a prior of any size costs little.
+        pool = np.flatnonzero(allowed.any(axis=0))
+        between, ones = self.between(pool)[1], np.ones(len(weights))
+        covariances = np.ascontiguousarray((correlations * set_sds)[:, pool])
+        allowed, fitted = np.ascontiguousarray(allowed[:, pool]), np.zeros(covariances.shape)
+        if choose:
+            penalties = np.outer(ones, (thresholds * set_sds)[pool])
+            _descend(between, covariances.copy(), allowed, penalties, 1.0, ones, fitted)
+            allowed = fitted > 0
+        _descend(between, covariances, allowed, np.zeros(fitted.shape), 1.0, ones, fitted)
+        weights[:] = 0
+        weights[:, pool] = fitted * sds[:, None]
+
+
+class SetRegression(_Sets):
+    """Method plier."""
+
+    def __init__(self, membership: sparse.csc_array, penalty_weights: np.ndarray, settings: Settings) -> None:
+        super().__init__(membership, penalty_weights, settings)
+        overlaps, self.between_sets = self.between(slice(None))
         # E diag(e / (e² + 25)) Eᵀ, for CᵀC = E diag(e) Eᵀ, without the decomposition.
         squared = overlaps.T @ overlaps
         squared[np.diag_indices_from(squared)] += _RIDGE
@@ -37,9 +103,8 @@ class SetRegression:
     ) -> float:
         """Move `weights` (Uᵀ) to the solution for these loadings. With no penalty, one is tuned. Returns it."""
         settings, genes = self.settings, len(loadings)
-        sums, covariances = np.zeros(weights.shape[::-1], np.float32), np.empty(weights.shape)
-        means = (np.ones(genes, np.float32) @ loadings).astype(float) / genes
-        _sum_over_sets(loadings, self.starts, self.members, means, self.set_means, sums, covariances)
+        assert settings.alpha is not None and settings.annotated_share is not None
+        means, sums, covariances = self.sums(loadings)
         allowed = np.zeros(weights.shape if settings.own_candidates else (1, len(sums)), bool)
         _mark_largest(self.screening @ sums, min(settings.candidates, len(sums)), allowed)
         # As in glmnet, the weights are relative: they average 1 over the candidates.
@@ -59,10 +124,6 @@ class SetRegression:
             self.between_sets, covariances, allowed, penalty * relative, float(settings.alpha), sds, weights
         )
         return penalty
-
-    def add_fitted(self, weights: np.ndarray, factor: float, target: np.ndarray) -> None:
-        """target += factor × C U."""
-        _add_sets(weights, factor, self.starts, self.members, target)
 
 
 @kernel

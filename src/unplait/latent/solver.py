@@ -1,10 +1,11 @@
 """Minimise ‖Y − ZB‖² + λ₁‖Z − CU‖² + λ₂‖B‖² + a penalty on U, with Z, U ≥ 0.
 
 With W = Z (ZᵀZ + λ₂I)⁻¹, B = WᵀY. So Y Bᵀ = G W and B Bᵀ = WᵀG W, and B itself is never formed.
+Method sparse also shrinks each LV's small loadings to 0, and takes longer steps.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,18 @@ import numpy as np
 from unplait.compiled import kernel
 from unplait.latent.algebra import ridge_inverse
 from unplait.latent.gram import Gram
-from unplait.latent.regression import SetRegression
+from unplait.latent.regression import SetRegression, SetSelection
 from unplait.latent.settings import Settings
 
 PRIOR_FROM_ITERATION = 20
 RETUNE_EVERY = 20
 _STALL_LAG = 50
+# Method sparse.
+SELECT_EVERY = 5
+LAST_SELECTION = 60  # sets that keep changing places would keep the fit from converging
+_MOMENTUM = np.float32(0.8)
+_SHRINKAGE = 0.5
+_LEAST_SIZE = 0.1  # of an LV's squared loadings, as a share of λ₂
 
 
 @dataclass
@@ -31,20 +38,26 @@ class State:
     lambda2: float
     lambda3: float | None
     changes: list[float] = field(default_factory=list)  # ‖ΔB‖² / ‖B‖² at each iteration
+    # Method sparse: the last loadings before they were shrunk, W before momentum, and the tests so far.
+    unshrunk: np.ndarray = field(default_factory=lambda: np.empty(0))
+    plain_projector: np.ndarray = field(default_factory=lambda: np.empty(0))
+    tests: np.ndarray = field(default_factory=lambda: np.empty((0, 6)))
 
     def arrays(self) -> dict[str, Any]:
         return vars(self) | {"lambda3": self.lambda3 or 0.0}
 
     @classmethod
     def from_arrays(cls, saved: dict[str, np.ndarray]) -> "State":
-        penalties = float(saved["lambda1"]), float(saved["lambda2"]), float(saved["lambda3"]) or None
-        return cls(
-            saved["projector"], saved["loadings"], saved["weights"], *penalties, saved["changes"].tolist()
-        )
+        plain = {name: saved[name].tolist() for name in ("lambda1", "lambda2", "lambda3", "changes")}
+        given = {each.name: saved[each.name] for each in fields(cls)} | plain
+        return cls(**given | {"lambda3": plain["lambda3"] or None})
 
 
 def stop_reason(changes: list[float], settings: Settings) -> str | None:
-    if changes and changes[-1] < settings.tol:
+    assert settings.tol is not None
+    # In method sparse, the activities must stay still across an update of the sets.
+    recent = 1 if settings.method == "plier" else SELECT_EVERY
+    if len(changes) >= recent and max(changes[-recent:]) < settings.tol:
         return "converged"
     setbacks = 0
     for now, earlier in zip(changes[_STALL_LAG + 2 :], changes[2:], strict=False):
@@ -55,31 +68,89 @@ def stop_reason(changes: list[float], settings: Settings) -> str | None:
 
 
 def iterate(
-    gram: Gram, regression: SetRegression | None, state: State, settings: Settings
+    gram: Gram,
+    regression: SetRegression | SetSelection | None,
+    state: State,
+    settings: Settings,
+    until: int | None = None,
 ) -> Iterator[State]:
-    """Advance the state in place until it stops, yielding after each iteration."""
+    """Advance the state in place, yielding after each iteration, until it stops or has done exactly `until`."""
     product, activity_overlap = gram.times(state.projector)
     zeros = np.zeros_like(product)  # NumPy compares with an array several times faster than with a scalar
     squares = np.diag(state.loadings.T @ state.loadings).astype(float)
-    while not stop_reason(state.changes, settings):
+    while not stop_reason(state.changes, settings) if until is None else len(state.changes) < until:
         iteration = len(state.changes) + 1
         inverse = ridge_inverse(activity_overlap, state.lambda1)
         target = product
-        if regression and iteration >= PRIOR_FROM_ITERATION:
+        if isinstance(regression, SetSelection):
+            if iteration % SELECT_EVERY == 2:
+                regression.update(
+                    np.maximum(state.unshrunk, zeros), state.weights, choose=iteration <= LAST_SELECTION
+                )
+            target = product.copy()
+            regression.add_fitted(state.weights, state.lambda1, target)
+        elif regression and iteration >= PRIOR_FROM_ITERATION:
             retune = settings.lambda3 is None and iteration % RETUNE_EVERY == 0
             state.lambda3 = regression.update(
                 state.loadings, squares, state.weights, None if retune else state.lambda3
             )
             target = product.copy()
             regression.add_fitted(state.weights, state.lambda1, target)
-        loadings = np.maximum(np.matmul(target, inverse, out=state.loadings), zeros, out=state.loadings)
+        loadings = state.loadings
+        if settings.method == "sparse":
+            _shrink(
+                np.matmul(target, inverse, out=state.unshrunk),
+                _SHRINKAGE,
+                _LEAST_SIZE * state.lambda2,
+                loadings,
+            )
+        else:
+            np.maximum(np.matmul(target, inverse, out=loadings), zeros, out=loadings)
         overlap = loadings.T @ loadings
         squares = np.diag(overlap).astype(float)
         projector = loadings @ ridge_inverse(overlap, state.lambda2)
+        if settings.method == "sparse":
+            last, state.plain_projector = state.plain_projector, projector
+            if iteration > 2:
+                projector = projector + _MOMENTUM * (projector - last)
         new_product, activity_overlap = gram.times(projector)
         state.changes.append(_relative_change(projector, new_product, state.projector, product))
         state.projector, product = projector, new_product
         yield state
+
+
+@kernel
+def _shrink(values: np.ndarray, strength: float, least_size: float, loadings: np.ndarray) -> None:
+    """Lower each column by a threshold of its own, and clip it at 0.
+
+    A column's negative values show the size of its noise. One with as much below 0 as above is dense, like a batch
+    effect, and keeps its small loadings. A faint column is scaled up, or the penalties would drive it to nothing.
+    """
+    genes, lvs = values.shape
+    zero, one = np.float32(0), np.float32(1)
+    above, below = np.zeros(lvs, np.float32), np.zeros(lvs, np.float32)
+    negatives, thresholds = np.zeros(lvs, np.float32), np.zeros(lvs, np.float32)
+    for gene in range(genes):
+        for lv in range(lvs):
+            value = values[gene, lv]
+            above[lv] += value * value if value > zero else zero
+            below[lv] += value * value if value < zero else zero
+            negatives[lv] += one if value < zero else zero
+    for lv in range(lvs):
+        if 0 < below[lv] < above[lv]:
+            thresholds[lv] = strength * (below[lv] / negatives[lv] * (1 - below[lv] / above[lv])) ** 0.5
+        above[lv] = zero
+    for gene in range(genes):
+        for lv in range(lvs):
+            value = values[gene, lv] - thresholds[lv]
+            value = value if value > zero else zero
+            loadings[gene, lv] = value
+            above[lv] += value * value
+    for lv in range(lvs):
+        if 0 < above[lv] < least_size:
+            factor = (least_size / above[lv]) ** 0.5
+            for gene in range(genes):
+                loadings[gene, lv] *= factor
 
 
 @kernel

@@ -15,7 +15,7 @@ from unplait.latent.model import Model
 from unplait.latent.reference import Reference
 from unplait.prepare.normalise import Normalisation
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 REFERENCE_VERSION = 1
 
 
@@ -96,7 +96,8 @@ def save_model(model: Model, path: str | Path) -> None:
         MODEL_VERSION,
         X=model.loadings.to_numpy().T,
         obs=pd.DataFrame(
-            {"name": model.names.to_numpy(object), "variance": model.variance}, plain_index(model.lvs)
+            {"name": model.names.to_numpy(object), "variance": model.variance, **model.trust},
+            plain_index(model.lvs),
         ),
         var=pd.DataFrame({"hidden": model.hidden, **columns}, plain_index(model.genes)),
         obsm={"U": model.weights.to_numpy().T},
@@ -133,4 +134,6 @@ def load_model(path: str | Path) -> Model:
             singular_values=uns["singular_values"],
             changes=uns["changes"],
             provenance=json.loads(uns["provenance"]),
+            stability=data.obs["stability"].to_numpy() if "stability" in data.obs else None,
+            flags=data.obs["flags"].to_numpy(object) if "flags" in data.obs else None,
         )

@@ -42,6 +42,10 @@ def subsample(
     """
     study = load_study(data, Reading(), lambda: ids_in_sets(prior))
     sheet, base, total = study.sheet(samples), Settings(**settings), len(study.samples)
+    require(
+        not base.resolved().stability,
+        "stability and consensus belong to one model. Use 'unplait fit' for them.",
+    )
     batches = sheet_column(sheet, batch) if batch else None
     sizes = sizes or sorted(
         {size for share in (16, 8, 4, 2, 1) if (size := total // share) >= 2 * MIN_SAMPLES} | {total}

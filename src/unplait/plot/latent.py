@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from unplait.latent.model import Model, model_of
+from unplait.errors import require
+from unplait.latent.model import STABLE_FROM, Model, model_of
 from unplait.latent.transfer import load_for, project_study, standardised_genes
 from unplait.notes import prefixed
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, feature_title, panels, short, styled
@@ -149,6 +150,34 @@ def spectrum(model: Any) -> Figure:
     axes.plot(np.arange(1, len(values) + 1), values, "o-", color=BLUE, markersize=2.5, linewidth=1)
     axes.axvline(k, color=ORANGE, linestyle="--", linewidth=1)
     axes.set(xlabel="component", ylabel="singular value", ylim=(0, None), title=f"k = {k} (dashed)")
+    return figure
+
+
+@styled
+def stability(model: Any) -> Figure:
+    """Each LV's stability, from the highest down. Named LVs are blue, and flagged ones have a cross."""
+    model = model_of(model)
+    require(model.stability is not None, "this model has no stabilities. Fit it with --stability.")
+    table = model.table().sort_values("stability", ascending=False, kind="stable")
+    figure, (axes,) = panels(1, 7.5, 2.6)
+    places, named = np.arange(1, len(table) + 1), (table["name"] != "").to_numpy()
+    axes.vlines(places, 0, table["stability"], color=GREY, linewidth=0.7)
+    for chosen, colour, label in ((named, BLUE, "named"), (~named, GREY, "no name")):
+        axes.plot(places[chosen], table["stability"][chosen], "o", color=colour, markersize=4, label=label)
+    if (flagged := (table["flags"] != "").to_numpy()).any():
+        axes.plot(
+            places[flagged],
+            table["stability"][flagged] + 0.06,
+            "x",
+            color=ORANGE,
+            markersize=4,
+            label="flagged",
+        )
+    axes.axhline(STABLE_FROM, color=INK, linestyle="--", linewidth=0.8)
+    axes.set(xlabel="LVs, most stable first", ylabel="stability", ylim=(-0.03, 1.1))
+    if len(table) <= 60:
+        axes.set_xticks(places, table.index.str.removeprefix("LV"), fontsize=6.5)
+    axes.legend(loc="upper right", frameon=False, ncols=3)
     return figure
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from unplait import plot
-from unplait.latent.model import Model
-from unplait.plot.latent import gene_heat_map
+from unplait.latent.model import STABLE_FROM, Model
+from unplait.latent.validation import number_of_tests
+from unplait.plot.latent import gene_heat_map, stability
 from unplait.prepare.annotations import telling_views
 
 # Drawing takes far longer than fitting, so a report draws the most telling; `unplait plot` draws any other.
@@ -70,6 +71,9 @@ def fit_content(
     content = model_content(model) | {
         "spectrum": plot.spectrum(model),
         "convergence": plot.convergence(model),
+        "stability": None if model.stability is None else stability(model),
+        "stable_from": STABLE_FROM,
+        "tests": number_of_tests(model.provenance["settings"]["holdout"]),
     }
     top = model.gene_sets(GENES_SHOWN)
     drawn = [lv for lv in content["lvs"].index[:MOST_GENE_FIGURES] if top[lv]]

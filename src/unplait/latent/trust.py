@@ -1,0 +1,100 @@
+"""How far to trust each LV of a new model: its stability, and its flags."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from unplait.errors import concerning, require
+from unplait.io.workspace import Workspace
+from unplait.latent.compendium import Inputs, fit_inputs
+from unplait.latent.fit import MIN_SAMPLES, Request, penalty_weights, variance_shares
+from unplait.latent.flags import flags_of
+from unplait.latent.gram import Gram
+from unplait.latent.model import Model
+from unplait.latent.transfer import project_study, standardised_genes
+from unplait.notes import note, prefixed
+from unplait.prepare.levels import subject_column
+from unplait.prepare.study import Study
+
+# Refits of a compendium use this many of its samples, or this many for each LV if that is more.
+MOST_SAMPLES, SAMPLES_AN_LV = 4000, 8
+_SMALL_BATCH = 6
+
+
+def fit_and_judge(
+    inputs: Inputs, request: Request, workspace: Workspace, subject: str | None = None
+) -> tuple[Model, pd.DataFrame | None]:
+    """The model with all that is known of its LVs, and the activities of the samples, which a summary lacks."""
+    study, stability = inputs.study, request.settings.resolved().stability
+    require(
+        not (stability and inputs.summaries),
+        "stability comes from refits on the samples, and a summary holds none. Give the expression files instead.",
+    )
+    units = _units(inputs, subject) if stability else None
+    model = fit_inputs(inputs, request, workspace)
+    if study is None:
+        return model, None
+    if units is not None:
+        model = _with_stability(model, study, inputs.batches, units, request)
+    with prefixed(None):
+        activities = project_study(model, study, model.reference, inputs.batches, workspace).activities
+    flags = flags_of(activities, study, inputs.sheet).reindex(model.lvs, fill_value="")
+    return replace(model, flags=flags.to_numpy(object)), activities
+
+
+def _units(inputs: Inputs, subject: str | None) -> pd.Series:
+    """What each sample must stay with when the samples are halved, or the halves would not be independent."""
+    units, batches = subject_column(inputs.sheet, subject), inputs.batches
+    if units is None and batches is not None and batches.value_counts().median() < _SMALL_BATCH:
+        units = batches
+    units = inputs.sheet.index.to_series() if units is None else units
+    assert inputs.study is not None
+    with concerning(inputs.study.source):
+        require(
+            len(units) < MIN_SAMPLES or units.nunique() > 1,
+            "its samples are all of one subject or batch, so they have no independent halves for stability.",
+        )
+    return units.astype(str)
+
+
+def _drawn(samples: pd.Index, batches: pd.Series | None, number: int, seed: int) -> np.ndarray:
+    """Rows at random. Batches come whole, up to a twentieth of the draw, since each is standardised apart."""
+    random = np.random.default_rng(seed)
+    rows = random.permutation(samples.argsort())
+    if batches is not None:
+        codes = pd.Series(pd.factorize(batches.to_numpy()[rows], sort=True)[0])
+        quota = max(number // 20, number // codes.nunique())
+        kept = (codes.groupby(codes).cumcount() < quota).to_numpy()
+        places = random.permutation(codes.nunique())[codes[kept]]
+        rows = rows[kept][np.argsort(places, kind="stable")]
+    return np.sort(rows[:number])
+
+
+def _with_stability(
+    model: Model, study: Study, batches: pd.Series | None, units: pd.Series, request: Request
+) -> Model:
+    from unplait.latent.stability import Refits
+
+    settings, most = request.settings.resolved(), max(MOST_SAMPLES, SAMPLES_AN_LV * len(model.lvs))
+    rows: slice | np.ndarray = slice(None)
+    if len(study.samples) > most:
+        rows = _drawn(study.samples, batches, most, settings.seed)
+        note(f"The refits use {len(rows):,} of the samples, so the model is at least as stable as they show.")
+    study = replace(study, values=study.values[rows], annotations=study.annotations.iloc[rows])
+    with prefixed(None):
+        table = standardised_genes(model, study, list(model.genes), batches).sort_index()
+        weights = penalty_weights(request.set_weights, model.prior.sets)
+    scores = np.nan_to_num(np.array(table, np.float32, order="C"), copy=False)
+    groups = np.zeros(len(scores), int) if batches is None else pd.factorize(batches[table.index])[0]
+    codes = pd.factorize(units[table.index], sort=True)[0]
+    stability, loadings = Refits(scores, groups, codes, model.prior.matrix, weights, settings).judge(
+        model.loadings.to_numpy()
+    )
+    if settings.consensus:
+        model = replace(
+            model,
+            loadings=pd.DataFrame(loadings, model.genes, model.lvs),
+            variance=variance_shares(Gram.of(scores, stored=False), loadings, model.lambda2),
+        )
+    return replace(model, stability=stability)
