@@ -87,12 +87,13 @@ def speed(folder, *names):
         call = timed(
             lambda path=path: unplait.associate_genotypes(traits, path, sheet, covariates=covariates)
         )[1]
-        whole, memory, _ = command(
-            "qtl", traits, path, "--samples", sheet, "--covariates", covariates, "-o", folder / "out"
-        )
+        words = ["qtl", traits, path, "--samples", sheet, "--covariates", covariates, "-o", folder / "out"]
+        (whole, memory, _), bare = command(*words), command(*words, "--no-report")[0]
+        ratios = [
+            f"{seconds:.2f} s ({seconds / (reading + products):.2f}×)" for seconds in (call, bare, whole)
+        ]
         print(
-            f"{name}: reading {reading:.2f} s, products {products:.2f} s, function {call:.2f} s ({call / (reading + products):.2f}×), "
-            f"command {whole:.2f} s ({whole / (reading + products):.2f}×), {memory:.0f} MB"
+            f"{name}: reading {reading:.2f} s, products {products:.2f} s; function, command, with report: {', '.join(ratios)}; {memory:.0f} MB"
         )
 
 

@@ -103,11 +103,8 @@ class _Findings:
 
 
 def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases:
-    unpaired = str(options.subject).casefold() == "none"
-    studies = read_studies(
-        source, options.label, options.control, reading, subject=None if unpaired else options.subject
-    )
-    datasets = split_studies(studies, options.covariates, not unpaired)
+    studies = read_studies(source, options.label, options.control, reading, subject=options.subject)
+    datasets = split_studies(studies, options.covariates)
     studies = list({dataset.source.name: dataset.source for dataset in datasets}.values())
     species, keep_ids = studies[0].study.species, studies[0].study.keep_ids
     chosen = _named_cluster(datasets, options.cluster)

@@ -48,7 +48,7 @@ class Dataset:
         return table[table["contrast"] == "case - control"].set_index("feature")[["effect", "t", "p", "fdr"]]
 
 
-def split_studies(studies: list[Labelled], wanted: list[str] | None, by_person: bool) -> list[Dataset]:
+def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dataset]:
     names = [part.strip() for entry in wanted or [] for part in entry.split(",") if part.strip()]
     if [name.casefold() for name in names] == ["none"]:
         names = []
@@ -67,7 +67,7 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None, by_person: 
             else list(demographics(study).values())
         )
         own_ids = "sample " + study.sheet.index.to_series().astype(str)
-        people = study.people.where(study.people.notna(), own_ids) if by_person else own_ids
+        people = study.people.where(study.people.notna(), own_ids)
         if not study.diseases:
             note(f"{study.name}: Left out, since it has only controls.")
         for disease in study.diseases:

@@ -35,7 +35,8 @@ def _title(result: "Associations", feature: str, width: int) -> str:
 def _along_genome(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """The tests with a place x and a band, and the middle of each chromosome. Variants with no position come last."""
     placed = table["pos"].notna() & (table["chrom"] != "")
-    chrom = table["chrom"].str.replace(r"(?i)^chr", "", regex=True).where(placed, "unplaced")
+    codes, names = pd.factorize(table["chrom"].where(placed, "unplaced"))
+    chrom = pd.Series(names.str.replace(r"(?i)^chr", "", regex=True)[codes], table.index)
     spread = max(table["pos"].max() / 4, 1) if placed.any() else 1
     ranks = pd.Series(pd.factorize(table["variant"].where(~placed), sort=True)[0], table.index)
     pos = table["pos"].where(placed, spread * ranks / max(ranks.max(), 1))
@@ -83,8 +84,10 @@ def manhattan(result: "Associations", features: str | Sequence[str] | None = Non
         panel.margins(y=0.12)
         panel.set(xlim=(low - width / 100, high + width / 100), ylabel="−log10 p")
         panel.set_ylim(bottom=float(_height(own["p"]).min()) - 0.1)
-        panel.set_xticks(ticks.to_numpy(), [short(name, 10) for name in ticks.index], fontsize=7)
+        panel.set_xticks([])
+        panel.locator_params(axis="y", nbins=4)
         _label_peaks(panel, own[found].drop_duplicates("feature"), feature is None)
+    axes[-1].set_xticks(ticks.to_numpy(), [short(name, 10) for name in ticks.index], fontsize=7)
     axes[-1].set_xlabel("chromosome" if list(middles.index) != ["unplaced"] else "variants, by name")
     return figure
 
