@@ -1,7 +1,7 @@
 """The studies in which a feature splits the samples in two, as in MousiPLIER."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -32,38 +32,52 @@ def rank_studies(
 
 
 def rank_measurements(data: Measurements, study: str, features: Sequence[str] | None = None) -> pd.DataFrame:
-    """The score is the silhouette of the worse group, less 0.5 / √(the size of the smaller).
-
-    An outlier or a skewed tail has a high mean silhouette, because the large group dominates it; its own group does
-    not hold together. The second term keeps the chance splits of tiny studies from the top.
-    """
-    names = (
-        [feature_key(name, data.values.columns) for name in features]
-        if features
-        else list(data.values.columns)
-    )
-    values, studies = (
-        data.values[names].to_numpy() if features else data.values.to_numpy(),
-        as_labels(sheet_column(data.sheet, study, complete=False)),
-    )
-    members = {
-        name: rows
-        for name, rows in studies.groupby(studies.to_numpy()).indices.items()
-        if len(rows) >= MIN_STUDY_SIZE
-    }
+    names = [feature_key(name, data.values.columns) for name in features or []]
+    studies = sheet_column(data.sheet, study, complete=False)
+    everyone = study_members(studies)
+    members = rankable(everyone)
     require(
         members,
         f"no value of column {study!r} has {MIN_STUDY_SIZE} samples. Is it the column that names the studies?",
     )
-    if small := studies.nunique() - len(members):
+    if small := len(everyone) - len(members):
         note(f"Passed over {count(small, 'value')} of {study!r} with under {MIN_STUDY_SIZE} samples.")
-    columns = {str(name): column.to_numpy() for name, column in data.sheet.items() if name != studies.name}
+    return rank_members(
+        data.values[names] if names else data.values, members, data.sheet.drop(columns=studies.name)
+    )
+
+
+def study_members(studies: pd.Series) -> dict[str, np.ndarray]:
+    """The positions of each study's samples."""
+    labels = as_labels(studies)
+    return dict(labels.groupby(labels.to_numpy()).indices)
+
+
+def rankable(members: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: rows for name, rows in members.items() if len(rows) >= MIN_STUDY_SIZE}
+
+
+def rank_members(
+    table: pd.DataFrame, members: Mapping[str, np.ndarray], annotations: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The score is the silhouette of the worse group, less 0.5 / √(the size of the smaller).
+
+    An outlier or a skewed tail has a high mean silhouette, because the large group dominates it; its own group does
+    not hold together. The second term keeps the chance splits of tiny studies from the top.
+    Finding the annotation behind each split takes most of the time, and changes no score.
+    """
+    names, values = list(table.columns), table.to_numpy()
+    columns = (
+        {} if annotations is None else {str(name): column.to_numpy() for name, column in annotations.items()}
+    )
     results, sizes = np.full((len(members), len(names), 5), np.nan), np.empty((len(members), len(names)), int)
     best, agreement = np.full(sizes.shape, "", object), np.zeros(sizes.shape)
     for position, rows in enumerate(members.values()):
         own = values[rows].astype(float)
         best_splits(np.sort(np.ascontiguousarray(own.T), axis=1), results[position])
-        sizes[position] = np.sum(~np.isnan(own), axis=0)
+        sizes[position] = len(own) - np.isnan(own).sum(axis=0)
+        if not columns:
+            continue
         high = (own > results[position, :, 1]).astype(float)
         for name, annotation in annotations_of({name: column[rows] for name, column in columns.items()}):
             codes, levels = pd.factorize(annotation)

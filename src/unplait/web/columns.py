@@ -1,0 +1,53 @@
+"""What the columns of a sample sheet hold, for showing and for offering in forms."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from unplait.notes import prefixed
+from unplait.prepare.levels import as_labels, is_grouping, ordered_levels, subject_column
+
+MOST_LEVELS = 30
+_GROUP = re.compile(
+    r"group|condition|treatment|disease|diagnosis|status|outcome|phenotype|genotype|class", re.I
+)
+
+
+def describe_columns(sheet: pd.DataFrame) -> list[dict[str, Any]]:
+    described = []
+    with prefixed(None):
+        subject = getattr(subject_column(sheet, None), "name", None)
+    for name, column in sheet.items():
+        distinct, numeric = int(column.nunique()), pd.api.types.is_numeric_dtype(column)
+        counts = as_labels(column).value_counts() if 0 < distinct <= MOST_LEVELS else None
+        described.append(
+            {
+                "name": str(name),
+                "numeric": numeric,
+                "grouping": bool(is_grouping(column)) and name != subject,
+                "subject": name == subject,
+                "distinct": distinct,
+                "missing": int(column.isna().sum()),
+                "levels": []
+                if counts is None
+                else [[level, int(counts[level])] for level in ordered_levels(column)],
+                "range": [float(column.min()), float(column.max())] if numeric and distinct else None,
+            }
+        )
+    return described
+
+
+def likely_group(columns: list[dict[str, Any]]) -> str | None:
+    groupings = [column["name"] for column in columns if column["grouping"]]
+    return min(
+        groupings, key=lambda name: (not _GROUP.fullmatch(name), not _GROUP.search(name)), default=None
+    )
+
+
+def is_groups(column: dict[str, Any]) -> bool:
+    return len(column["levels"]) > 1
+
+
+def varies(column: dict[str, Any]) -> bool:
+    return is_groups(column) or (column["numeric"] and column["distinct"] > 1)

@@ -1,0 +1,166 @@
+"""A saved gene map with the gates drawn on it. Those go in a file beside the result's own, which stay as they were written."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from unplait.errors import InputError, require
+from unplait.genemap import api
+from unplait.genemap.gate_files import gates_as_json
+from unplait.genemap.gates import COLOURS, MOST_GATES, Gate
+from unplait.genemap.model import GeneMap
+from unplait.notes import prefixed
+from unplait.prepare.levels import ordered_levels
+from unplait.web.answers import drawing
+from unplait.web.catalogue import DRAWN_GATES, Result
+from unplait.web.keeping import kept
+from unplait.web.problems import Conflict, NotFound
+
+MOST_SAMPLES_LISTED = 2000
+ENRICHED_FDR = 0.05
+_saving = threading.Lock()
+
+
+@kept(3)
+def _as_written(result: Result) -> GeneMap:
+    return api.open_map(result.whole())
+
+
+@kept(3)
+def _with_drawn(result: Result, revision: str) -> GeneMap:
+    written = _as_written(result)
+    with prefixed(None):
+        return written.with_gates(api.read_gates(result.whole() / DRAWN_GATES, written))
+
+
+def current(result: Result) -> tuple[GeneMap, str]:
+    """With a revision, which changes whenever the map or its gates do."""
+    if not result.has_drawn_gates:
+        return _as_written(result), str(result.written)
+    revision = (
+        f"{result.written}-{hashlib.sha256((result.whole() / DRAWN_GATES).read_bytes()).hexdigest()[:12]}"
+    )
+    return _with_drawn(result, revision), revision
+
+
+def layout(gene_map: GeneMap) -> dict[str, Any]:
+    import matplotlib
+
+    def ramp(name: str) -> list[str]:
+        return [matplotlib.colors.to_hex(matplotlib.colormaps[name](step / 31)) for step in range(32)]
+
+    with drawing:
+        ramps = {"sequential": ramp("viridis"), "diverging": ramp("RdBu_r")}
+    x, y = gene_map.positions.T.tolist()
+    return {
+        "genes": list(gene_map.genes),
+        "conditions": gene_map.conditions,
+        "x": x,
+        "y": y,
+        "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]),
+        "groupings": [
+            {"name": name, "levels": ordered_levels(gene_map.sheet[name])} for name in gene_map.groupings
+        ],
+        "colours": COLOURS,
+        "ramps": ramps,
+    }
+
+
+def gates_of(result: Result) -> dict[str, Any]:
+    gene_map, revision = current(result)
+    return {
+        "revision": revision,
+        "list": [vars(gate) for gate in gene_map.gates],
+        "labels": gene_map.labels.tolist(),
+    }
+
+
+def find_gate(gene_map: GeneMap, number: int) -> Gate:
+    gate = next((gate for gate in gene_map.gates if gate.number == number), None)
+    if gate is None:
+        raise NotFound(f"the map has no gate {number}. Another tab may have deleted it.")
+    return gate
+
+
+def _free_numbers(gates: Iterable[dict[str, Any]], start: int = 1) -> Iterable[int]:
+    """Those whose default names are free too."""
+    used = {str(gate.get(key)) for gate in gates for key in ("number", "name")}
+    return (
+        number for number in range(start, start + 4 * MOST_GATES) if not {str(number), f"gate{number}"} & used
+    )
+
+
+def save_gates(result: Result, revision: str, given: list[dict[str, Any]]) -> dict[str, Any]:
+    """A gate that comes with no genes gets those inside its polygon, and one with no number the next."""
+    require(len(given) <= MOST_GATES, f"a map takes at most {MOST_GATES:,} gates.")
+    with _saving:
+        gene_map, latest = current(result)
+        if revision != latest:
+            raise Conflict("another tab or window changed these gates first. Its gates are shown now.")
+        highest = max((each["number"] for each in given if type(each.get("number")) is int), default=0)
+        numbers, gates = iter(_free_numbers(given, highest + 1)), []
+        for each in given:
+            gate = Gate.from_dict(each if "number" in each else each | {"number": next(numbers)})
+            if "genes" not in each:
+                gate = api.polygon_gate(
+                    gene_map, gate.polygon, gate.number, gate.name, gate.colour, gate.condition
+                )
+                with prefixed(None):
+                    gate = api.annotated(gene_map, [gate])[0] if gate.genes else gate
+            gene_map.points_of(gate.condition)  # refuses a condition that there is not
+            gates.append(gate)
+        api.write_gates(gene_map.with_gates(gates), result.folder / DRAWN_GATES)
+        with (result.folder / DRAWN_GATES).open("rb+") as file:
+            os.fsync(file.fileno())
+        return gates_of(result)
+
+
+def found_gates(
+    gene_map: GeneMap, found: Iterable[Gate], beside: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Numbered around the gates that they will stand beside."""
+    numbered = (
+        replace(Gate.numbered(number, gate.genes), condition=gate.condition, by_condition=gate.by_condition)
+        for number, gate in zip(_free_numbers(beside), found, strict=False)
+    )
+    with prefixed(None):
+        return [vars(gate) for gate in api.annotated(gene_map, numbered)]
+
+
+def enrichment(gene_map: GeneMap, gate: Gate) -> pd.DataFrame:
+    try:
+        with prefixed(None):
+            table = api.gate_enrichment(gene_map, [gate], top=200)
+    except InputError:  # no built-in gene set fits these ids
+        return pd.DataFrame()
+    return table[table["fdr"] < ENRICHED_FDR].drop(columns="gate")
+
+
+def genes_of(gene_map: GeneMap, gate: Gate) -> pd.DataFrame:
+    return pd.DataFrame({"gene": sorted(gate.genes)}).assign(
+        mean=lambda table: gene_map.values.mean().reindex(table["gene"]).to_numpy()
+    )
+
+
+def write_current(result: Result, path: Path) -> None:
+    """The gates as they are now, in the form that the name asks for."""
+    from unplait.io.tsv import write_table
+
+    gene_map = current(result)[0]
+    if path.suffix == ".json":
+        path.write_text(gates_as_json(gene_map), encoding="utf-8")
+    elif path.suffix == ".gmt":
+        api.write_gate_sets(gene_map, path)
+    else:
+        write_table(gene_map.gate_means(), path)
+
+
+def warm_up(result: Result) -> None:
+    gene_map = current(result)[0]
+    enrichment(gene_map, Gate.numbered(1, gene_map.genes[:20]))
