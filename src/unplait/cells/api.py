@@ -1,7 +1,8 @@
 """Cell composition, as functions. The options are those of the verbs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from unplait.cells.building import Signature, choose_genes, pure_profiles
 from unplait.cells.deconvolution import Deconvolver
 from unplait.cells.linear import unlogged
 from unplait.cells.references import known_ids
+from unplait.cells.storage import load_deconvolver
 from unplait.cells.within import (
     MOST_PERMUTATIONS,
     CellDifferences,
@@ -24,12 +26,15 @@ from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
 
+_FEWEST_FOR_A_REFERENCE = 5
+
 
 @dataclass(frozen=True)
 class Deconvolution:
     table: pd.DataFrame  # samples × cell types: the fractions, or the scores
     fit: pd.DataFrame  # samples × measures of how well each was fitted
     deconvolver: Deconvolver
+    dependence: str  # whether a sample's result depends on the others, in words
 
     @property
     def kind(self) -> str:
@@ -53,6 +58,7 @@ def deconvolve(
     markers: SetSources | Signature | None = None,
     method: str | None = None,
     signature_scale: str | None = None,
+    reference: Deconvolution | str | Path | None = None,
     permutations: int = 200,
     seed: int = 0,
     scale: str | None = None,
@@ -62,7 +68,8 @@ def deconvolve(
     """The fraction of each cell type in each sample. Blood needs no options.
 
     `signature` is a table of cell types and genes, its file, or what `build_signature` returned. `markers` is any
-    source of gene sets. `method` is one of blood, weighted, svr, nnls, dsa and scores.
+    source of gene sets. `method` is one of blood, weighted, svr, nnls, dsa and scores. `reference` is an earlier result
+    from the same platform, or its folder: what was learned there is applied to each sample alone.
     """
     require(
         0 <= permutations <= MOST_PERMUTATIONS, f"--permutations must be from 0 to {MOST_PERMUTATIONS:,}."
@@ -73,8 +80,24 @@ def deconvolve(
     study = load_study(data, Reading(scale, species, keep_ids), lambda: known_ids(signature, sets))
     if str(method).lower() != "scores":
         study = unlogged(study)
-    learned = deconvolution.learn(study, signature, sets, method, signature_scale)
-    return Deconvolution(*deconvolution.apply(study, learned, permutations, seed), learned)
+    if reference is None:
+        learned = deconvolution.learn(study, signature, sets, method, signature_scale)
+        table, fit = deconvolution.apply(study, learned, permutations, seed)
+        misfit = (
+            float(fit["rmse"].median()) if "rmse" in fit and len(fit) >= _FEWEST_FOR_A_REFERENCE else None
+        )
+        return Deconvolution(table, fit, replace(learned, misfit=misfit), learned.dependence)
+    require(
+        signature is None and markers is None and method is None,
+        "a reference has its own markers and method. Leave out --signature, --markers and --method.",
+    )
+    learned = reference.deconvolver if isinstance(reference, Deconvolution) else load_deconvolver(reference)
+    require(
+        learned.is_reference,
+        f"a reference must be fractions from markers, for at least {_FEWEST_FOR_A_REFERENCE} samples.",
+    )
+    dependence = "A sample's fractions depend on the reference, and not on the other samples."
+    return Deconvolution(*deconvolution.apply_reference(study, learned), learned, dependence)
 
 
 def build_signature(
@@ -83,7 +106,7 @@ def build_signature(
     cell_type: str | None = None,
     *,
     rule: str = "fold",
-    per_type: int = 50,
+    per_type: int = 150,
     gap: float = 2.0,
     genes: SetSources | None = None,
     gene_set: str | None = None,

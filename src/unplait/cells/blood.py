@@ -61,7 +61,7 @@ _EOSINOPHILS_A_NEUTROPHIL = 0.04
 _PLATFORM, _MARKER, _COHORT, _PERSON = 0.15, 2.0, 0.12, 0.25
 _FEWEST_MARKERS, _FEWEST_COMMON_TYPES = 10, 4
 _TYPICAL_LENGTH = 3000
-FAINT = 0.15
+_FAINT, _SILENT = 0.15, 0.02
 
 
 def blood_fractions(study: Study, model: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -124,14 +124,24 @@ def apply_blood(study: Study, model: pd.DataFrame) -> Estimate:
     amounts = markers.unmix(levels / gains_of(model), expression.to_numpy())
     unseen = np.isnan(levels[:, expression.index.get_indexer(expression.columns)])
     fractions = np.where(unseen, np.nan, shares(np.where(unseen, 0, amounts)))
-    strongest = np.fmax.reduce(levels[:, expression.index.isin([*COMMON, "T cells"])], axis=1)
-    if (faint := strongest < FAINT).any():
+    strongest = _strongest(table)
+    fractions[strongest < _SILENT] = np.nan
+    with concerning(study.source):
+        require(
+            np.any(strongest >= _SILENT),
+            "no sample has blood markers above its background. Check --scale, or for another tissue give --markers or --signature.",
+        )
+    if (faint := strongest < _FAINT).any():
         note(
             f"Blood markers are faint in {faint.sum():,} of {len(faint):,} samples ({listing(study.samples[faint], 4)}). "
             "If those are not blood, their fractions are shares of the few blood cells in them, and may be noise."
         )
     fit["marker_level"] = strongest
     return Estimate(pd.DataFrame(fractions, study.samples, expression.columns), fit)
+
+
+def _strongest(levels: pd.DataFrame) -> np.ndarray:
+    return np.fmax.reduce(levels.filter([*COMMON, "T cells"]).to_numpy(), axis=1)
 
 
 def _signal(study: Study, model: pd.DataFrame) -> markers.Signal:
@@ -172,10 +182,13 @@ def _gains(levels: pd.DataFrame, sizes: pd.Series, species: str) -> pd.Series:
     # Sorted cells of several kinds can average out to blood, so each sample is judged, and not their median.
     departures = np.log(shares(levels[mononuclear].to_numpy()) / shares(usual[mononuclear].to_numpy()[None]))
     allowed = 3 * np.sqrt(platform[mononuclear].to_numpy() + _COHORT + _PERSON)
-    if np.mean(np.any(np.abs(departures) > allowed, axis=1)) >= 0.5:
+    if np.mean(np.any(np.abs(departures) > allowed, axis=1) | (_strongest(levels) < _FAINT)) >= 0.5:
         note(
             "Half of the samples or more are unlike whole blood and PBMC, so the cell types' sizes rest on marker levels alone, "
             "and are rougher than their changes between samples."
         )
         return pd.Series(1.0, centres.index)
-    return (centres / usual) ** (platform / (platform + _COHORT + _PERSON / len(levels)))
+    gains = (centres / usual) ** (platform / (platform + _COHORT + _PERSON / len(levels)))
+    if NEUTROPHILS in seen and seen[NEUTROPHILS] < 0.1 * seen[mononuclear].sum():
+        gains[NEUTROPHILS] = max(gains[NEUTROPHILS], 1)  # clean PBMC, and not a dim platform
+    return gains

@@ -27,6 +27,8 @@ from unplait.prepare.units import to_unit
 # Single cells are told from samples by their zeros and their number.
 _ZEROS_OF_A_CELL, _FEWEST_CELLS, _CELLS_EXAMINED = 0.5, 200, 200
 _READS_OF_A_SAMPLE = 200_000
+# A signature allows for a gene's level in the other types. Marker methods take it to be nothing, so they need more.
+_SIGNATURE_FOLD, _MARKER_FOLD, _MOST_MARKERS, _FEWEST_MARKERS = 1.5, 4, 50, 5
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,9 @@ def choose_genes(
         if genes is not None:
             study = study.of_genes(_given_genes(study, genes, gene_set, len(types)))
         logs = np.log2(study.values + floor, dtype=float)
-        chosen = by_fold(logs, codes, per_type) if rule == "fold" else by_gap(logs, codes, gap)
+        chosen = (
+            by_fold(logs, codes, per_type, _SIGNATURE_FOLD) if rule == "fold" else by_gap(logs, codes, gap)
+        )
         bare = [name for name, own in zip(types, chosen, strict=True) if not len(own)]
         remedy = "Merge it with the type that it resembles" + (", or lower --gap." if rule == "gap" else ".")
         require(not bare or genes is not None, f"no gene sets apart {listing(bare)}. {remedy}")
@@ -148,6 +152,9 @@ def choose_genes(
     means = [study.values[codes == code][:, kept].mean(axis=0, dtype=float) for code in range(len(types))]
     index = pd.Index(types, name="cell_type")
     signature = pd.DataFrame(means, index, study.genes[kept])
+    if rule == "fold":
+        clear = by_fold(logs, codes, _MOST_MARKERS, _MARKER_FOLD)
+        chosen = [own[: max(len(best), _FEWEST_MARKERS)] for own, best in zip(chosen, clear, strict=True)]
     sets = {name: list(study.genes[own]) for name, own in zip(types, chosen, strict=True) if len(own)}
     return Signature(signature, sets, sizes.reindex(index))
 

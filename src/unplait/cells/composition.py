@@ -49,6 +49,8 @@ def _read(given: Data, samples: pd.Index) -> pd.DataFrame:
         )
         given = read_features(Path(given))
     require(isinstance(given, pd.DataFrame), f"must be a table or a file, not {type(given).__name__}.")
+    if isinstance(given.index, pd.RangeIndex) and given.shape[1] and given.dtypes.iloc[0].kind == "O":
+        given = given.set_index(given.columns[0])
     table = given.set_axis(labels(given.index).index).set_axis(labels(given.columns).index, axis=1)
     if table.columns.isin(samples).sum() > table.index.isin(samples).sum():
         table = table.T

@@ -19,6 +19,7 @@ from unplait.cells.references import match_markers, match_signature
 from unplait.errors import concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
 from unplait.genes.catalogue import gene_lengths
+from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets
 from unplait.io.gene_sets import SetSources
 from unplait.notes import note
@@ -27,6 +28,7 @@ from unplait.prepare.study import Data, Study
 METHODS = ("blood", "weighted", "svr", "nnls", "dsa", "scores")
 # DSA has lost a cell type whose markers count for under this share of what they would if all types' were alike.
 _LOST = 0.05
+_FOREIGN = 2.5  # times the reference's own RMSE
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Deconvolver:
     table: pd.DataFrame  # a signature (genes × cell types), or a row for each marker (see marker_tables)
     from_signature: bool = False
     per_length: bool = False  # counts are divided by gene length before they meet the signature
+    misfit: float | None = None  # the RMSE of the typical sample that it was learned from
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether later samples gain from it: a signature needs none, and a few samples teach too little."""
+        return self.misfit is not None and not self.from_signature
 
     @property
     def dependence(self) -> str:
@@ -48,7 +56,7 @@ class Deconvolver:
             if self.method == "dsa"
             else "the markers' weights and each cell type's scale were"
         )
-        return f"A sample's fractions depend on the other samples, from which {learned} learned. Deconvolve together the samples that you will compare."
+        return f"A sample's fractions depend on the other samples, from which {learned} learned. Deconvolve together the samples that you will compare, or give this result as --reference for later ones."
 
 
 def learn(
@@ -120,13 +128,29 @@ def apply(study: Study, deconvolver: Deconvolver, permutations: int = 0, seed: i
         )
     if failed.any():
         note(
-            f"Could not fit {count(int(failed.sum()), 'sample')}, with too few values: {listing(study.samples[failed])}."
+            f"Could not fit {count(int(failed.sum()), 'sample')}, with too few values or too little signal: {listing(study.samples[failed])}."
         )
     absent = estimate.fractions.columns[estimate.fractions.max() == 0]
     if len(absent) and len(study.samples) > 1:
         note(
             f"Zero in every sample: {listing(absent, 30)}. A cell type that is present can be lost to a similar one, "
             "so this is no evidence of absence."
+        )
+    return estimate
+
+
+def apply_reference(study: Study, deconvolver: Deconvolver) -> Estimate:
+    """Apply what was learned from another study, if this one's markers behave as they did there."""
+    genes = deconvolver.table["gene"]
+    with concerning(study.source):
+        if (found := int(np.sum(positions(study, genes) >= 0))) < len(genes) / 2:
+            raise too_few_in_common(found, (len(genes) + 1) // 2, study.genes, list(genes), "the reference")
+        estimate = apply(study, deconvolver)
+        own, usual = estimate.fit["rmse"].median(), deconvolver.misfit or 0
+        require(
+            own < _FOREIGN * usual + 0.05,
+            f"its markers fit the reference poorly (RMSE {own:.2f}, against {usual:.2f} for its own samples), as "
+            "between platforms or tissues. Leave out --reference.",
         )
     return estimate
 

@@ -58,43 +58,66 @@ def permutation_test(
     """
     shared = np.linalg.qr(_shared_design(fractions, covariates))[0]
     # What no labelling can change is taken out once.
-    errors = values - shared @ (shared.T @ values)
-    totals, types = np.sum(errors**2, axis=0), fractions.shape[1]
-    freedom = len(values) - shared.shape[1] - types
-
-    def statistics(labels: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For labellings × samples: the effects, their errors for unit noise, and the genes' SDs."""
-        extra = fractions * labels[:, :, None]
-        basis, triangle = np.linalg.qr(extra - shared @ (shared.T @ extra))
-        inverse = np.linalg.pinv(triangle).astype(errors.dtype)
-        flat = basis.transpose(0, 2, 1).reshape(-1, len(errors)).astype(errors.dtype)
-        explained = (flat @ errors).reshape(len(labels), types, -1)
-        left = totals.astype(errors.dtype) - np.einsum("ltg,ltg->lg", explained, explained)
-        sds = np.sqrt(np.maximum(left, 0) / freedom)
-        return inverse @ explained, np.linalg.norm(inverse, axis=2, keepdims=True) + 1e-30, sds[:, None]
-
-    effects, units, sds = (part[0] for part in statistics(cases[None], errors))
+    errors, types = values - shared @ (shared.T @ values), fractions.shape[1]
+    bases, inverses = _contrasts(shared, fractions, cases[None])
+    effects, units, sds = (part[0] for part in _regress(bases, inverses, errors, shared.shape[1]))
     fudge = fudge_factor(effects / units, sds[0])
     d = effects / units / (sds + fudge)
     order = np.argsort(np.abs(d), axis=1)
     # A labelling that repeats the real one must count against it, whatever the rounding.
     thresholds = np.take_along_axis(np.abs(d), order, axis=1).astype(np.float32) * np.float32(1 - 1e-4)
-    random, errors = np.random.default_rng(seed), errors.astype(np.float32)
+
+    def count_beyond(bases: np.ndarray, inverses: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        errors, beyond = errors.astype(np.float32), np.zeros(d.shape)
+        starts = range(0, permutations, max(1, _VALUES_AT_ONCE // d.size))
+        for start in track(starts, "Permuting", len(starts)):
+            some = slice(start, start + starts.step)
+            null, units, sds = _regress(bases[some], inverses[some], errors, shared.shape[1])
+            for row in range(types):
+                ordered = np.sort(
+                    np.abs(null[:, row]) / units[:, row] / (sds[:, 0] + np.float32(fudge)), axis=None
+                )
+                beyond[row] += len(ordered) - ordered.searchsorted(thresholds[row])
+        return beyond
+
+    random = np.random.default_rng(seed)
     labels, strata = np.tile(cases, (permutations, 1)), np.zeros(len(cases)) if strata is None else strata
     for stratum in np.unique(strata):
         labels[:, strata == stratum] = random.permuted(labels[:, strata == stratum], axis=1)
-    starts, beyond = range(0, permutations, max(1, _VALUES_AT_ONCE // d.size)), np.zeros(d.shape)
-    for start in track(starts, "Permuting labels", len(starts)):
-        null, units, sds = statistics(labels[start : start + starts.step], errors)
-        null = np.abs(null, out=null) / units / (sds + np.float32(fudge))
-        for row in range(types):
-            ordered = np.sort(null[:, row], axis=None)
-            beyond[row] += len(ordered) - ordered.searchsorted(thresholds[row])
+    beyond = count_beyond(*_contrasts(shared, fractions, labels), errors)
+    if types > 1 and np.ptp(strata) == 0:
+        # Groups of unlike composition have unlike noise, which shuffled labels even out. Random signs keep it.
+        signs = random.choice([-1.0, 1.0], (permutations, 1, len(cases)))
+        flipped = np.concatenate([bases[0], shared.T]) * signs
+        sizes = np.sqrt(np.maximum(1 - np.sum(shared**2, axis=1, keepdims=True), 1e-6))
+        beyond = np.maximum(
+            beyond, count_beyond(flipped, inverses.repeat(permutations, axis=0), errors / sizes)
+        )
     genes = d.shape[1]
     p = (beyond + 1) / (permutations * genes + 1)
     fdr = np.minimum.accumulate(p * genes / np.arange(genes, 0, -1), axis=1)
     back = np.argsort(order, axis=1)
     return Differences(effects, d, *(np.take_along_axis(part, back, axis=1) for part in (p, fdr)))
+
+
+def _contrasts(
+    shared: np.ndarray, fractions: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each labelling, an orthonormal basis (types × samples) of what it adds, and the map from that to effects."""
+    extra = fractions * labels[:, :, None]
+    bases, triangles = np.linalg.qr(extra - shared @ (shared.T @ extra))
+    return bases.transpose(0, 2, 1), np.linalg.pinv(triangles)
+
+
+def _regress(
+    bases: np.ndarray, inverses: np.ndarray, errors: np.ndarray, shared: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The effects, their standard errors for unit noise, and the genes' SDs. Further rows of a basis are nuisance."""
+    inverses, types = inverses.astype(errors.dtype), inverses.shape[1]
+    parts = (bases.reshape(-1, len(errors)).astype(errors.dtype) @ errors).reshape(*bases.shape[:2], -1)
+    left = np.einsum("sg,sg->g", errors, errors) - np.einsum("ltg,ltg->lg", parts, parts)
+    sds = np.sqrt(np.maximum(left, 0) / (len(errors) - shared - types))
+    return inverses @ parts[:, :types], np.linalg.norm(inverses, axis=2, keepdims=True) + 1e-30, sds[:, None]
 
 
 def fudge_factor(numerators: np.ndarray, sds: np.ndarray) -> float:

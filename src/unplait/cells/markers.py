@@ -9,6 +9,7 @@ from unplait.cells.linear import mean_of_seen
 # As many samples' worth of belief that a cell type's markers are equally good.
 _PRIOR_SAMPLES = 10
 _SMALLEST_VARIANCE = 1e-4
+_OWN_MARKERS = 0.002
 # The SD, in natural logs, of how strongly different cell types express their own markers.
 _SCALE_SD = 0.7
 
@@ -29,8 +30,10 @@ def measure(values: np.ndarray, markers: np.ndarray, factors: np.ndarray | float
     ordered, rows = np.sort(values, axis=1), np.arange(len(values))
     seen, zeros = np.sum(~np.isnan(values), axis=1), np.sum(values == 0, axis=1)
     background = ordered[rows, seen // 10].astype(float)
+    if values.shape[1] < 2 * len(markers):
+        background[:] = 0  # in a panel of markers, the lowest genes are those of rare cells
     top = ordered[rows, seen - 1 - (seen - zeros) // 10].astype(float)
-    units = np.where(top > background, top, np.nan)
+    units = np.where(top > np.maximum(background, ordered[:, 0]), top, np.nan)
     floors = 0.5 * background / units + 0.002
     signal = np.maximum(values[:, markers] - background[:, None], 0) * factors / units[:, None]
     return Signal(np.log(signal + floors[:, None]), floors, units)
@@ -65,14 +68,16 @@ def level(signal: Signal, weights: np.ndarray, offsets: np.ndarray) -> tuple[np.
 def unmix(levels: np.ndarray, expression: np.ndarray) -> np.ndarray:
     """Positive amounts (samples × types) for levels ≈ amounts @ expression.T, with errors in proportion to size.
 
-    Multiplicative updates for the Itakura-Saito divergence. Levels that are NaN are left out.
+    Multiplicative updates for the Itakura-Saito divergence. Levels that are NaN are left out. A faint pull towards
+    what a type's own markers say keeps its neighbours from explaining it away.
     """
     seen = ~np.isnan(levels)
     levels, own = np.where(seen, levels, 1), np.argmax(expression, axis=0)
-    amounts = levels[:, own] / expression.max(axis=0)
+    amounts = naive = levels[:, own] / expression.max(axis=0)
     for _ in range(200):
         inverse = seen / (amounts @ expression.T)
-        amounts *= ((levels * inverse**2) @ expression + 1e-300) / (inverse @ expression + 1e-300)
+        up, down = amounts * ((levels * inverse**2) @ expression), amounts * (inverse @ expression)
+        amounts = amounts * (up + _OWN_MARKERS * naive / amounts) / (down + _OWN_MARKERS)
     return amounts
 
 

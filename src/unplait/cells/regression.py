@@ -12,6 +12,8 @@ from unplait.threads import in_background, own_threads
 
 NUS = (0.25, 0.5, 0.75)
 _VALUES_A_TASK = 10_000
+# Between counting noise (0.5) and noise in proportion to the level (1). Chosen on the mixtures of docs/benchmarks.md.
+_NOISE_POWER = 0.6
 
 
 def nnls(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
@@ -27,18 +29,43 @@ def svr(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
 
 
 def weighted(signature: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
-    """Non-negative least squares with each gene's variance in proportion to its level, plus the typical gene's.
+    """Non-negative least squares in which a gene's noise grows with its level plus the typical gene's.
 
     Unweighted, the few highest genes decide the fit. The level is half the sample's own and half the last fit's.
     """
-    amounts = np.zeros((len(mixtures), signature.shape[1]))
-    for mixture, own in zip(mixtures, amounts, strict=True):
+    types = signature.shape[1]
+    amounts, grams = np.zeros((len(mixtures), types)), np.empty((len(mixtures), types, types))
+    products, variances = np.empty_like(amounts), np.empty(len(mixtures))
+    for row, mixture in enumerate(mixtures):
         levels = mixture
-        for _ in range(5):
-            weights = (levels + np.median(levels[levels > 0])) ** -0.5
-            own[:] = least_squares.fit(signature * weights[:, None], (mixture * weights)[:, None])[:, 0]
-            levels = (signature @ own + mixture) / 2
-    return shares(amounts)
+        for _ in range(4):
+            weights = (levels + np.median(levels[levels > 0])) ** -_NOISE_POWER
+            design, target = signature * weights[:, None], mixture * weights
+            amounts[row] = least_squares.fit(design, target[:, None])[:, 0]
+            levels = (signature @ amounts[row] + mixture) / 2
+        grams[row], products[row] = design.T @ design, target @ design
+        misfit = np.sum((target - design @ amounts[row]) ** 2) + 1e-14 * (target @ target)
+        variances[row] = misfit / (len(target) - types)
+    return shares(_off_zero(grams / variances[:, None, None], products / variances[:, None], amounts))
+
+
+def _off_zero(grams: np.ndarray, products: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Minimise a·G·a / 2 − b·a − Σ log a, by damped Newton steps from the best fit.
+
+    The best fit puts a cell type at exactly zero whenever a similar one does slightly better. This is near the mean
+    of all the fits that the noise allows, which shares between them.
+    """
+    diagonals = np.einsum("skk->sk", grams)
+    measured = diagonals > 0
+    amounts = amounts + np.where(measured, diagonals, np.inf) ** -0.5
+    for _ in range(100):
+        slopes = amounts * (np.einsum("sjk,sk->sj", grams, amounts) - products) - measured
+        curvatures = grams * amounts[:, :, None] * amounts[:, None, :] + np.eye(amounts.shape[1])
+        steps = np.linalg.solve(curvatures, slopes[:, :, None])[:, :, 0]
+        amounts = amounts * (1 - steps / np.maximum(1, 1.5 * steps.max(axis=1, keepdims=True)))
+        if np.abs(steps).max() < 1e-7:
+            break
+    return amounts
 
 
 METHODS = {"weighted": weighted, "svr": svr, "nnls": nnls}

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-_LEAST_FOLD = np.log2(1.5)
 
-
-def by_fold(logs: np.ndarray, codes: np.ndarray, most: int) -> list[np.ndarray]:
-    """Each type's genes that stand highest above the next type, less one standard error, and by at least 1.5 times."""
+def by_fold(logs: np.ndarray, codes: np.ndarray, most: int, fold: float) -> list[np.ndarray]:
+    """Each type's genes that stand highest above the next type, less one standard error, and by at least `fold`."""
     sizes = np.bincount(codes)
     means = np.array([logs[codes == code].mean(axis=0) for code in range(len(sizes))])
     variances = np.sum((logs - means[codes]) ** 2, axis=0) / max(len(logs) - len(sizes), 1)
@@ -18,7 +16,7 @@ def by_fold(logs: np.ndarray, codes: np.ndarray, most: int) -> list[np.ndarray]:
         - np.sqrt(variances * (1 / sizes[first] + 1 / sizes[second]))
     )
     order = np.argsort(-lead, kind="stable")
-    order = order[lead[order] >= _LEAST_FOLD]
+    order = order[lead[order] >= np.log2(fold)]
     return [order[first[order] == code][:most] for code in range(len(sizes))]
 
 

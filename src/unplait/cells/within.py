@@ -193,7 +193,7 @@ def find_differences(
     small = [level for level in levels if sizes[level] < fewest]
     require(
         levels[0] not in small and len(small) < len(levels) - 1,
-        f"each group needs {fewest} independent samples, which {listing(small)} lacks."
+        f"each group needs {fewest} independent samples, and there are fewer in {listing(small)}."
         + (" Plain SAM (--method sam) needs 3." if linear else ""),
     )
     if small:

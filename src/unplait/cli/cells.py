@@ -41,6 +41,7 @@ def deconvolve(
     markers: list[str] | None = None,
     method: str | None = None,
     signature_scale: str | None = None,
+    reference: Path | None = None,
     permutations: int = 200,
     seed: int = 0,
     samples: Samples = None,
@@ -60,6 +61,8 @@ def deconvolve(
         blood (the default), weighted (the default with a signature or markers), svr or nnls (with a signature), dsa or scores (with markers, built-in or yours).
     signature_scale
         linear or log, if the signature's scale is misjudged.
+    reference
+        A folder that deconvolve wrote for a study of the same platform. New samples, even one, get the fractions that it would give them.
     permutations
         Random mixtures for the p-value of a signature's fit; 0 for none.
     by
@@ -68,6 +71,7 @@ def deconvolve(
     with running("deconvolve", locals(), [Path(name) for name in markers or []]) as run:
         from unplait.cells import api
         from unplait.cells.references import known_ids
+        from unplait.cells.storage import save_deconvolver
         from unplait.io.sheets import sheet_column
         from unplait.prepare.loading import load_study
 
@@ -80,15 +84,18 @@ def deconvolve(
             markers=markers,
             method=method,
             signature_scale=signature_scale,
+            reference=reference,
             permutations=permutations,
             seed=seed,
         )
         learned = result.deconvolver
-        run.record |= {"method": learned.method, "dependence": learned.dependence}
+        run.record |= {"method": learned.method, "dependence": result.dependence}
         run.by_sample(result.kind, result.table)
         run.by_sample("fit", result.fit)
         if not learned.from_signature:
             run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
+        if learned.is_reference:
+            save_deconvolver(learned, run.folder)
         if len(sheet.columns):
             run.by_sample("samples", sheet)
         run.say(
@@ -97,7 +104,7 @@ def deconvolve(
         if result.kind == "fractions":
             means = result.table.mean().nlargest(6)
             run.say("On average: " + ", ".join(f"{name} {mean:.1%}" for name, mean in means.items()) + ".")
-        run.say(learned.dependence)
+        run.say(result.dependence)
 
         def content() -> dict[str, Any]:
             from unplait.report.cells import deconvolution_content
@@ -115,7 +122,7 @@ def signature(
     samples: Samples = None,
     cell_type: str | None = None,
     rule: str = "fold",
-    per_type: int = 50,
+    per_type: int = 150,
     gap: float = 2.0,
     genes: list[str] | None = None,
     gene_set: Annotated[str | None, Parameter(name="--set")] = None,

@@ -23,7 +23,7 @@ _METHODS = {
     "samples are more reliable than absolute sizes.",
     "scores": "The mean log2 level of each cell type's markers, as in MCP-counter. These are scores, and not fractions: "
     "compare one between samples, and never with another cell type's.",
-    "weighted": "Non-negative least squares on the signature, with genes weighted by their expected noise.",
+    "weighted": "Non-negative least squares on the signature, with genes weighted by their expected noise, and similar cell types sharing what the data cannot divide.",
     "nnls": "Non-negative least squares on the signature.",
     "svr": "ν-support-vector regression on the signature, as in CIBERSORT.",
 }
@@ -47,7 +47,7 @@ def deconvolution_content(result: Deconvolution, sheet: pd.DataFrame, by: list[s
         summary["markers"] = learned.table["markers"].value_counts()
     first: dict[str, Any] = {
         "heading": result.kind.capitalize(),
-        "text": f"{_METHODS[method]} {learned.dependence}",
+        "text": f"{_METHODS[method]} {result.dependence}",
         "table": summary,
     }
     sections = [first]
@@ -63,7 +63,7 @@ def deconvolution_content(result: Deconvolution, sheet: pd.DataFrame, by: list[s
         sections.append({"heading": f"By {view.column}", "text": text, "figure": figure})
     if result.kind == "fractions":
         fit: dict[str, Any] = {"heading": "How well each sample was fitted"}
-        if len(table) == 1 and not learned.from_signature:
+        if len(table) == 1 and not (learned.from_signature or learned.is_reference):
             fit["text"] = (
                 "With one sample, markers cannot be checked against one another, so the fit says nothing."
             )
