@@ -19,6 +19,9 @@ from unplait.prepare.studies import Studies
 from unplait.stats.roc import influence_variance, interval, placements
 
 CONTROLS, OTHERS, ALL, TUNED = "controls", "other diseases", "all diseases", "tuned"
+# Each test study also trains the classifiers of the others, so their AUCs rise and fall together. Without this
+# factor on the variance of their mean, 95% intervals covered 90% of the time under shuffled labels.
+_SHARED_TRAINING = 1.5
 _VARIANT = ["features", "learner", "top"]
 _FIGURES = ["auc", "low", "high", "cases", "negatives"]
 
@@ -175,6 +178,7 @@ def _figures(pool: Pool, found: list[_Comparison]) -> list[float]:
     auc = float(np.mean([each.auc for each in found]))
     variance = influence_variance(np.mean([each.influences for each in found], axis=0), pool.people)
     variance += sum(each.scaling_variance for each in found) / len(found) ** 2
+    variance *= _SHARED_TRAINING if len(found) > 1 else 1
     sides = np.any([each.cases for each in found], axis=0), np.any([each.negatives for each in found], axis=0)
     cases, negatives = (len(np.unique(pool.people[side])) for side in sides)
     low, high = interval(auc, variance, 4 * cases * negatives / (cases + negatives))

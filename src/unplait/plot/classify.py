@@ -6,6 +6,8 @@ import pandas as pd
 from unplait.classify.evaluation import ALL, CONTROLS, OTHERS, TUNED, Evaluation
 from unplait.classify.settings import FEATURE_SETS
 from unplait.errors import require
+from unplait.io.sheets import Sheet
+from unplait.plot.features import activities
 from unplait.plot.style import GREY, INK, Figure, colour, panels, short, styled
 
 _MOST_DISEASES = 8
@@ -123,6 +125,14 @@ def against_top(evaluation: Evaluation, disease: str | None = None) -> Figure:
             ylabel="AUC",
         )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7, fontsize=8)
+    return figure
+
+
+def by_group(table: pd.DataFrame, samples: Sheet, by: str) -> Figure:
+    """Samples × diseases, as points by a column of the sample sheet."""
+    figure = activities(table, samples, by, list(table.columns[:12]), label="probability")
+    for panel in figure.axes:
+        panel.set(ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
     return figure
 
 

@@ -139,6 +139,9 @@ def read_studies(
         subject is None or subject.casefold() == "none" or any(each.people.notna().any() for each in studies),
         f"no study's sample sheet has the column {subject!r}. Check the spelling of --subject.",
     )
+    known = {label_key(name) for each in studies for name in each.labels}
+    unknown = [value for value in wanted if label_key(level_name(value).strip()) not in known]
+    require(not unknown, f"no study has the label {listing(unknown)}. Check the spelling of --control.")
     return _in_one_species(_spelled_alike(studies))
 
 

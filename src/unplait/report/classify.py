@@ -10,7 +10,6 @@ from unplait.classify.prediction import Prediction
 from unplait.classify.training import Training
 from unplait.errors import count, listing
 from unplait.plot import classify as plot
-from unplait.plot.features import activities
 from unplait.prepare.levels import is_grouping
 
 Section = dict[str, Any]
@@ -133,7 +132,7 @@ def prediction_page(
     sections: list[Section] = [
         {
             "heading": f"By {column}",
-            "figure": activities(table, sheet, str(column), list(table.columns[:12]), label="probability"),
+            "figure": plot.by_group(table, sheet, str(column)),
         }
         for column in sorted(columns, key=lambda name: str(name).casefold() != named)[:1]
     ] or [
