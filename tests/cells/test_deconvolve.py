@@ -33,10 +33,12 @@ def test_blood_on_every_scale_and_in_mouse(whole):
     counts = (
         expression * np.nan_to_num(gene_lengths(expression.columns, "human"), nan=3000) / 300 * depths
     ).round()
-    mouse = expression.rename(columns=ORTHOLOGS.set_index("human")["mouse"].to_dict())
+    mouse, of_mouse = blood([15, 5, 42, 4, 18, 12, 2, 2])
+    mouse = mouse.rename(columns=ORTHOLOGS.set_index("human")["mouse"].to_dict())
     mouse = mouse.loc[:, mouse.columns.isin(ORTHOLOGS["mouse"])]
+    assert agreement(unplait.deconvolve(mouse).fractions, of_mouse) > 0.9
     before = expression.copy()
-    for data in (expression, np.log2(expression + 8), counts, mouse):
+    for data in (expression, np.log2(expression + 8), counts):
         found = unplait.deconvolve(data).fractions
         assert found.sum(axis=1).to_numpy() == pytest.approx(1)
         assert agreement(found, truth) > 0.9
