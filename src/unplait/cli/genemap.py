@@ -106,6 +106,8 @@ def _write(run: Run, gated: Gated, title: str, workbook: bool) -> None:
             f"{result.settings['samples']:,}, run map on the expression with --gates."
         )
     run.record["map"] = result.settings
+    # A map made from a saved one was read as that one was, which `enrich` needs to know.
+    run.record["options"] |= {name: result.settings[name] for name in ("species", "keep_ids")}
     run.table("map.tsv", result.table())
     run.table("gates.tsv", gates)
     run.table("genes.tsv", export.gene_table(result))

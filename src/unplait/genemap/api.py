@@ -85,8 +85,6 @@ def gene_map(
     `data` may be an earlier map, to map its `gate` again. `genes` is a list of genes or any gene sets, and `gates` a
     file of gates, gene sets or an earlier map. `callback` gets the iteration, the cost and the positions as they form.
     """
-    if genes is not None and not isinstance(genes, str | Path | dict) and getattr(genes, "ndim", 1) == 1:
-        genes = {"genes": list(genes)}
     with working(Resources()) as workspace:
         return make_map(
             data,

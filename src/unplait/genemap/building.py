@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.enrichment.lists import read_lists
 from unplait.errors import concerning, count, require
 from unplait.genemap.filters import Selection
 from unplait.genemap.gate_files import read_positions
@@ -19,7 +20,7 @@ from unplait.genemap.settings import Embedding, Filters
 from unplait.genemap.tsne import START_SPREAD, Callback, embed
 from unplait.genes.identifiers import locate, to_symbols, too_few_in_common
 from unplait.genes.sets import align_sets
-from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
+from unplait.io.gene_sets import SetSources, ids_in_sets
 from unplait.io.lazy import take_columns
 from unplait.io.text import existing
 from unplait.io.workspace import Workspace
@@ -105,7 +106,7 @@ def _select(measured: Measured, filters: Filters, only: SetSources | None) -> Se
     if only is None:
         return selection
     with prefixed("Genes: "):
-        sets = gather_sets(only, study.species)
+        sets = read_lists(only, study.species)
         wanted = align_sets(sets, study.genes, study.species, keep_ids=study.keep_ids).matrix.sum(axis=1) > 0
     if wanted.sum() < FEWEST_GENES:
         raise too_few_in_common(

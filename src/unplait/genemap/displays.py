@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.enrichment.lists import read_lists
 from unplait.errors import count, listing, require, require_choice
 from unplait.genemap.gates import Gate
 from unplait.genemap.model import GeneMap
@@ -154,8 +155,7 @@ def gene_lists(genes: Any, species: str) -> GeneSets:
         )
         named = {name: members for name, members in built_in.items() if name.casefold() == genes.casefold()}
         return named or {"genes": [gene.strip() for gene in genes.split(",") if gene.strip()]}
-    listed = isinstance(genes, list | tuple | set | pd.Index | pd.Series | np.ndarray)
-    return gather_sets({"genes": list(genes)} if listed else genes, species)
+    return read_lists(genes, species)
 
 
 def find_genes(gene_map: GeneMap, genes: SetSources | list[str] | None) -> np.ndarray:

@@ -55,7 +55,7 @@ def polygon_gate(
 
 
 def automatic_gates(gene_map: GeneMap, condition: str | None = None) -> tuple[Gate, ...]:
-    points, profiles = gene_map.points_of(condition), gene_map.profiles()
+    points, profiles = gene_map.points_of(condition), gene_map.profiles("z")
     if gene_map.settings["within"]:
         profiles = without_common_signal(profiles, gene_map.pairing.shape[0])
     labels = find_islands(

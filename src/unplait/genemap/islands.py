@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse, special
 
 from unplait.genemap.neighbours import nearest, nearest_on_map
-from unplait.genemap.profiles import unit_rows
+from unplait.genemap.profiles import evened, unit_rows
 
 FEWEST_GENES = 10
 _CLOSEST = 12  # neighbours that measure how well a gene is accompanied
@@ -28,8 +28,9 @@ def find_islands(profiles: np.ndarray, positions: np.ndarray, genes: int, seed: 
     """
     if genes <= FEWEST_GENES:
         return np.zeros(len(profiles), int)
-    company = _company(profiles)
-    core = company > _chance_company(profiles, genes, np.random.default_rng(seed))
+    even = evened(profiles)
+    company = _company(even)
+    core = company > _chance_company(even, genes, np.random.default_rng(seed))
     around = nearest_on_map(positions, _REACH)
     first, second = _mutual_pairs(around[:, :_ADJACENT], core)
     labels = _basins(profiles, company, first, second)

@@ -10,7 +10,7 @@ from unplait.errors import count, require
 from unplait.genemap.filters import FilterStatistics, count_detections, default_floor, geometric_cv
 from unplait.genemap.neighbours import Neighbours, nearest_in_gram
 from unplait.genemap.pairing import Pairing
-from unplait.genemap.profiles import scaled, working_values
+from unplait.genemap.profiles import scaled, tempering, working_values
 from unplait.io.lazy import Matrix, take_columns
 from unplait.io.workspace import Workspace
 from unplait.prepare.blocks import BLOCK_VALUES
@@ -96,6 +96,16 @@ def neighbours_in_blocks(measured: Measured, genes: np.ndarray, k: int, workspac
         return scaled(working, measured.centres[:, genes], measured.divisors[:, genes])
 
     gram, blocks = np.zeros((points, points), np.float32), pairing.blocks(len(genes), BLOCK_VALUES // 2)
+    sums, total = np.zeros(points, np.float32), 0.0
     for profiles in track(in_background(read, blocks), "Measuring the distances", len(blocks)):
+        if measured.scaling == "z":
+            weights = tempering(profiles, pairing.shape[1])
+            profiles *= weights
+            sums += profiles @ weights
+            total += float(weights @ weights)
         gram += profiles @ profiles.T
+    if total:  # centre and scale, as `weighted` does to the profiles themselves
+        gram -= np.outer(sums, sums / total)
+        lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-20))
+        gram /= np.outer(lengths, lengths)
     return nearest_in_gram(gram, k)

@@ -13,7 +13,7 @@ from unplait.errors import InputError, listing, require
 from unplait.genemap.filters import FilterStatistics
 from unplait.genemap.gates import MOST_GATES, Gate
 from unplait.genemap.pairing import Pairing
-from unplait.genemap.profiles import coherence, column_means, profiles_of
+from unplait.genemap.profiles import coherence, column_means, profiles_of, unit_profiles
 from unplait.prepare.levels import find_level, is_grouping
 
 
@@ -56,10 +56,14 @@ class GeneMap:
         """Polygons mean something only on the map that they were drawn on."""
         return hashlib.sha256(self.positions.tobytes()).hexdigest()[:16]
 
-    def profiles(self, scaling: str = "z") -> np.ndarray:
-        """Points × samples, or × subjects."""
+    def profiles(self, scaling: str | None = None) -> np.ndarray:
+        """Points × samples, or × subjects: as t-SNE is given them with a scaling, and otherwise as plain correlations need."""
         logs = self.pairing.arrange(self.values.to_numpy())
-        return profiles_of(logs, scaling, self.settings["scale"] in ("log", "z"))
+        return (
+            profiles_of(logs, scaling, self.settings["scale"] in ("log", "z"))
+            if scaling
+            else unit_profiles(logs)
+        )
 
     def find_condition(self, condition: str) -> str:
         require(self.conditions, f"this map is not paired, so it has no condition {condition!r}.")

@@ -11,7 +11,8 @@ from unplait.genemap.gates import inside
 from unplait.genemap.model import GeneMap
 from unplait.genemap.profiles import coherence
 
-_MOST, _A_PART = 0.7, 0.2  # shares of a gate's genes
+_FEWEST_GENES = 5
+_MOST, _A_PART = 0.5, 0.2  # shares of a gate's genes
 
 
 def regions(gene_map: GeneMap) -> np.ndarray:
@@ -69,7 +70,7 @@ def gate_fates(gene_map: GeneMap) -> pd.DataFrame:
     rows = []
     for step, (first, second) in enumerate(pairwise(gene_map.conditions)):
         for gate in gene_map.gates:
-            if (own := labels[step] == gate.number).sum() < 2:
+            if (own := labels[step] == gate.number).sum() < _FEWEST_GENES:
                 continue
             shares = pd.Series(labels[step + 1, own]).value_counts(normalize=True)
             before, after = profiles[step, own], profiles[step + 1, own]
@@ -91,6 +92,9 @@ def gate_fates(gene_map: GeneMap) -> pd.DataFrame:
 
 def _fate(gate: int, shares: pd.Series) -> str:
     """`shares` are of the gate's genes by where they go, largest first."""
-    if shares.iloc[0] < _MOST:
+    parts = shares[(shares.index > 0) & (shares >= _A_PART)]
+    if len(parts) > 1:
         return "splits"
-    return "stays" if shares.index[0] == gate else "moves" if shares.index[0] else "leaves the gates"
+    if parts.sum() < _MOST:
+        return "scatters"
+    return "stays" if parts.index[0] == gate else "moves"

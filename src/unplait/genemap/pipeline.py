@@ -1,11 +1,13 @@
 """The steps of `map` and `gate`, which the command line and Python share."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from unplait.enrichment.lists import read_lists
 from unplait.errors import concerning, count, listing, require
 from unplait.genemap.building import map_again, map_study
 from unplait.genemap.gate_files import carried_over, read_gates
@@ -21,6 +23,7 @@ from unplait.io.text import existing
 from unplait.io.workspace import Workspace
 from unplait.notes import note
 from unplait.prepare.blocks import split
+from unplait.prepare.levels import find_level
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
@@ -44,10 +47,12 @@ def make_map(
     workspace: Workspace,
     callback: Callback | None = None,
 ) -> Gated:
+    # A mistyped name should not wait for the embedding.
+    ids_in_sets(sets)
     for given in (gating.gates, embedding.start):
-        if hasattr(given, "exists"):  # a mistyped name should not wait for the embedding
+        if isinstance(given, Path):
             with concerning(given):
-                existing(given)  # type: ignore[arg-type]
+                existing(given)
     source = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
     if isinstance(source, GeneMap) or is_saved_map(source):
         require(
@@ -65,7 +70,12 @@ def make_map(
         scope.gate is None,
         "--gate maps one gate of a saved map again. Give that map's folder in place of the expression.",
     )
-    study = load_study(data, reading, lambda: ids_in_sets(scope.genes), workspace)
+    study = load_study(
+        data,
+        reading,
+        lambda: ids_in_sets(None if scope.genes is None else read_lists(scope.genes)),
+        workspace,
+    )
     sheet = study.sheet(samples)
     with concerning(
         study.source if samples is None else None if isinstance(samples, pd.DataFrame) else samples
@@ -75,6 +85,8 @@ def make_map(
         pairing.conditions or gating.gate_on is None,
         "--gate-on is for a paired map. Add --subject and --condition.",
     )
+    if gating.gate_on is not None:
+        find_level(pd.Series(pairing.conditions, name=scope.condition), gating.gate_on)
     bare, mapped = map_study(
         study, sheet, pairing, filters, embedding, workspace, scope.genes, callback, condition=scope.condition
     )
@@ -100,7 +112,8 @@ def gate_map(gene_map: GeneMap, gating: Gating, sets: SetSources | None) -> Gate
                 "No group of genes agrees more than shuffled genes do, so there are no gates. t-SNE draws clumps in noise too."
             )
     gates, enrichment = annotate(gene_map, gates, sets)
-    gated = gene_map.with_gates(gates)
+    method = "given" if gating.gates is not None else "dbscan" if gating.by_dbscan else "automatic"
+    gated = replace(gene_map.with_gates(gates), settings=gene_map.settings | {"gating": method})
     if (twice := np.flatnonzero(sum((gated.members(gate).astype(int) for gate in gates), 0) > 1)).size:
         genes = gated.genes[np.unique(twice % len(gated.genes))]
         note(

@@ -58,7 +58,7 @@ def frame_axes(axes: Axes, positions: np.ndarray) -> None:
 
 
 def draw_points(axes: Axes, positions: np.ndarray, colours: Any, inches: float) -> Any:
-    size = float(np.clip(900 * inches**2 / (len(positions) + 300), 1, 30))
+    size = float(np.clip(750 * inches**2 / (len(positions) + 300), 1, 30))
     return axes.scatter(*positions.T, s=size, c=colours, linewidths=0, rasterized=len(positions) > 500)
 
 
@@ -78,7 +78,7 @@ def _draw(axes: Axes, gene_map: GeneMap, shown: Display, inches: float, numbers:
             axes.add_patch(Polygon(gate.polygon, fill=False, edgecolor=gate.colour, linewidth=1))
         own = gene_map.positions[points[gene_map.labels[points] == gate.number]]
         if numbers and shown.kind != "highlight" and len(own) and gate.number <= 3 * _MOST_IN_LEGEND:
-            box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.7}
+            box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
             axes.text(
                 *np.median(own, axis=0), str(gate.number), ha="center", va="center", fontsize=7.5, bbox=box
             )
@@ -88,7 +88,7 @@ def _key(owner: Any, gene_map: GeneMap, **options: Any) -> None:
     gates = gene_map.gates[:_MOST_IN_LEGEND]
     shades = [*(gate.colour for gate in gates), UNGATED]
     labels = [
-        short(f"{gate.number}  {gate.title.removeprefix(f'gate{gate.number}').strip()}", 50)
+        short(f"{gate.number}  {gate.title.removeprefix(f'gate{gate.number}').strip()}", 44)
         + f" ({len(gate.genes):,})"
         for gate in gates
     ]
@@ -185,7 +185,7 @@ def heat_map(gene_map: GeneMap, by: str | None = None) -> Figure:
     scores, gate_tree, sample_tree = clustered_means(gene_map)
     height = 0.18 * scores.shape[1] + 1.9
     figure = Figure(figsize=(10, height))
-    bottom, top = 0.85 / height, 1 - 0.85 / height
+    bottom, top = 0.9 / height, 1 - 0.85 / height
     axes = figure.add_axes((0.07, bottom, 0.62, top - bottom))
     image = axes.imshow(scores.T, cmap="RdBu_r", vmin=-3, vmax=3, aspect="auto", interpolation="none")
     titles = {gate.name: short(gate.title, 48) for gate in gene_map.gates}
@@ -237,7 +237,7 @@ def heat_map(gene_map: GeneMap, by: str | None = None) -> Figure:
         )
     figure.colorbar(
         image,
-        figure.add_axes((0.72, 0.5 / height, 0.15, 0.1 / height)),
+        figure.add_axes((0.72, 0.55 / height, 0.15, 0.1 / height)),
         orientation="horizontal",
         label="z-score",
     )

@@ -36,7 +36,9 @@ def map_content(
         for view in (telling_views(means, sheet) if means.shape[1] else [])
         if view.lines or not is_grouping(sheet[view.column]) or sheet[view.column].nunique() <= 6
     ]
-    views = sorted(views, key=lambda view: -view.explained.iloc[:4].mean())[:_VIEWS_SHOWN]
+    condition = str(gene_map.settings["condition"]).casefold()
+    views.sort(key=lambda view: (view.column.casefold() != condition, -view.explained.iloc[:4].mean()))
+    views = views[:_VIEWS_SHOWN]
     by = next(
         (
             name
