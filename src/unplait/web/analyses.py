@@ -31,16 +31,56 @@ class Analysis:
 
 
 def _subject(form: Form, source: Source) -> str:
+    """'none' where the command line would otherwise take a column that the user has turned down."""
     likely = next((column["name"] for column in source.columns if column["subject"]), None)
-    return form.column(
+    help = "If some were sampled more than once, the column that says whose each sample is."
+    chosen = form.column(
         "subject",
         "Same person or animal",
         source,
         lambda column: column["distinct"] > 2,
         likely,
-        "If some were sampled more than once, the column that says whose each sample is.",
+        help,
         none="Each sample is from a different one",
     )
+    return chosen or ("none" if likely else "")
+
+
+def _reference_level(form: Form, source: Source, by: str) -> str:
+    """COLUMN=VALUE, or '' for a number."""
+    grouped = any(
+        column["name"] == by and (not column["numeric"] or column["distinct"] == 2)
+        for column in source.columns
+    )
+    return (
+        f"{by}={form.level('reference', 'Reference group', source, by, 'The others are measured against it.')}"
+        if grouped
+        else ""
+    )
+
+
+def _cell_types(form: Form) -> list[str]:
+    references: dict[str, tuple[str, list[str]]] = {"": ("Blood cells (built in)", [])}
+    references |= {
+        f"signature:{name}": (f"The signature {name}", option("--signature", path))
+        for name, path in form.uploads("signature").items()
+    }
+    references |= {
+        f"markers:{name}": (f"The markers in {name}", option("--markers", path))
+        for name, path in form.uploads("gene_sets").items()
+    }
+    references |= {
+        key: (f"The signature {result.name}", option("--signature", result.whole()))
+        for key, result in form.results(lambda result: result.command == "signature").items()
+    }
+    references |= {
+        name: (f"{COLLECTIONS[name].content.capitalize()} (built in)", option("--markers", name))
+        for name in ("tissue_cells", "brain_cells")
+    }
+    help = "For other tissues, add a signature matrix or marker lists to the study's files."
+    return references[
+        form.choice("cells", "Cell types", {key: label for key, (label, _) in references.items()}, help=help)
+    ][1]
 
 
 def _gene_sets(form: Form, label: str, default: str, help: str) -> list[str]:
@@ -64,7 +104,18 @@ def analyse(form: Form) -> list[str]:
     by = form.column(
         "by", "Compare by", study, varies, study.group, none=None if study.group else "No comparison"
     )
-    return ["analyse", *study.words, *option("--by", by), *option("--subject", _subject(form, study))]
+    _term(by)
+    if not by:
+        form.hint = "With no groups to compare, this finds the signals and does not test them."
+    words = [
+        "analyse",
+        *study.words,
+        *option("--by", by),
+        *option("--reference", _reference_level(form, study, by)),
+        *option("--subject", _subject(form, study)),
+    ]
+    form.advanced = True
+    return [*words, *_cell_types(form), *form.seed()]
 
 
 def fit(form: Form) -> list[str]:
@@ -80,6 +131,13 @@ def fit(form: Form) -> list[str]:
         none="None",
     )
     form.advanced = True
+    stability = form.flag(
+        "stability",
+        "Judge how stable each LV is",
+        True,
+        "By refitting on halves of the samples, which takes about ten times as long.",
+    )
+    subject = stability and _subject(form, study)
     prior = _gene_sets(
         form,
         "Gene sets",
@@ -87,7 +145,16 @@ def fit(form: Form) -> list[str]:
         "LVs are named after these. With none, they have no names.",
     )
     sets = [] if prior == [DEFAULT] else option("--prior", prior) or ["--no-prior"]
-    return ["fit", *study.words, *option("-k", k), *option("--batch", batch), *sets, *form.seed()]
+    return [
+        "fit",
+        *study.words,
+        *option("-k", k),
+        *option("--batch", batch),
+        *option("--stability", stability),
+        *option("--subject", subject),
+        *sets,
+        *form.seed(),
+    ]
 
 
 def project(form: Form) -> list[str]:
@@ -114,19 +181,12 @@ def compare(form: Form) -> list[str]:
         source.group,
         "Groups are compared in pairs. A number is tested for a slope.",
     )
-    grouped = any(
-        column["name"] == by and (not column["numeric"] or column["grouping"]) for column in source.columns
-    )
-    reference = (
-        form.level("reference", "Reference group", source, by, "The others are measured against it.")
-        if grouped
-        else ""
-    )
+    reference = _reference_level(form, source, by)
     subject = _subject(form, source)
     form.advanced = True
     tests = {"moderated": "Moderated t, as in limma"} | (
         {"wilcoxon": "Wilcoxon's rank test"}
-        if grouped
+        if reference
         else {"pearson": "Pearson's correlation", "spearman": "Spearman's correlation"}
     )
     test, terms = form.choice("test", "Test", tests), [_term(by)]
@@ -153,7 +213,7 @@ def compare(form: Form) -> list[str]:
         "compare",
         *source.words,
         *option("--design", "~ " + " + ".join(terms)),
-        *option("--reference", reference and f"{by}={reference}"),
+        *option("--reference", reference),
         *option("--subject", subject),
         *option("--test", test != "moderated" and test),
     ]
@@ -168,29 +228,7 @@ def _term(column: str) -> str:
 
 def deconvolve(form: Form) -> list[str]:
     study = form.source()
-    references = {"": ("Blood cells (built in)", [])}
-    references |= {
-        f"signature:{name}": (f"The signature {name}", option("--signature", path))
-        for name, path in form.uploads("signature").items()
-    }
-    references |= {
-        f"markers:{name}": (f"The markers in {name}", option("--markers", path))
-        for name, path in form.uploads("gene_sets").items()
-    }
-    references |= {
-        key: (f"The signature {result.name}", option("--signature", result.whole()))
-        for key, result in form.results(lambda result: result.command == "signature").items()
-    }
-    references |= {
-        name: (f"{COLLECTIONS[name].content.capitalize()} (built in)", option("--markers", name))
-        for name in ("tissue_cells", "brain_cells")
-    }
-    help = "For other tissues, add a signature matrix or marker lists to the study's files."
-    reference = references[
-        form.choice(
-            "reference", "Cell types", {key: label for key, (label, _) in references.items()}, help=help
-        )
-    ][1]
+    reference = _cell_types(form)
     form.advanced = True
     methods = {"": "The default", "dsa": "DSA", "scores": "Marker scores, and not fractions"}
     if "--signature" in reference:

@@ -212,7 +212,7 @@ def _understand(dataset: Dataset) -> dict[str, Any]:
         study, notes = dataset.study()
     except InputError as error:
         return {"problem": str(error)}
-    corner = pd.DataFrame(study.values[:6][:, :5], study.samples[:6], study.genes[:5]).T
+    corner = pd.DataFrame(study.values[:4][:, :5], study.samples[:4], study.genes[:5]).T
     found = {
         "samples": len(study.samples),
         "genes": len(study.genes),

@@ -3,6 +3,7 @@
 import errno
 import gc
 import html
+import logging
 import secrets
 import socket
 import tempfile
@@ -61,6 +62,7 @@ def serve(
         else f"Uploads and new results go to {work_dir}"
     )
     print("Press Ctrl-C to stop.", flush=True)
+    logging.getLogger("unplait").setLevel(logging.ERROR)  # notes go on the page
     gc.freeze()  # or each full collection walks every imported module, in the middle of some request
     threading.Thread(target=warm_up, args=(site,), daemon=True).start()
     config = uvicorn.Config(

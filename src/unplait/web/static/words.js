@@ -10,6 +10,11 @@ export function number(value) {
 export const count = (many, noun, plural = `${noun}s`) => `${number(many)} ${many === 1 ? noun : plural}`;
 export const percent = share => (share === null ? "" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
 export const spaced = name => (name ?? "").replaceAll("_", " ");
+/** A gene set's name where room is short: without its collection, and not in capitals throughout. */
+export function briefly(name) {
+  const text = spaced(name).replace(/^(HALLMARK|REACTOME|WP|BTM) /, "");
+  return text === text.toUpperCase() ? text.toLowerCase() : text;
+}
 export const date = time => new Date(time).toLocaleString(undefined, {dateStyle: "medium", timeStyle: "short"});
 
 // A message may start with a file's name, which must keep its case.

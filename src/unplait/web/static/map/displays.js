@@ -4,7 +4,7 @@ import {fill, h} from "../dom.js";
 import {attempt, select} from "../parts.js";
 import {number} from "../words.js";
 
-const KINDS = [["gate", "Gates"], ["plain", "Plain"], ["expression", "Expression"], ["relative", "Relative to the gene's mean"], ["rank", "Rank"], ["ratio", "Ratio of two groups"], ["density", "Density"]];
+const KINDS = [["gate", "Gates"], ["plain", "Plain"], ["expression", "Expression"], ["relative", "Relative to the gene's mean"], ["rank", "Rank"], ["ratio", "Ratio of two groups"], ["density", "Density"], ["highlight", "Genes searched for"]];
 const OF_SAMPLES = ["expression", "relative", "rank", "ratio"];
 
 /** `settings()` is what the server needs to draw the same figure. */
@@ -17,11 +17,12 @@ export function displayControls(address, scene, query) {
   function settings() {
     const {kind, of, versus} = state, [what, name] = [of.slice(0, 1), of.slice(2)];
     const whose = OF_SAMPLES.includes(kind) ? {sample: what === "s" && name, group: what === "g" && name} : {};
-    return {kind, ...whose, versus: kind === "ratio" && versus, condition: scene.main.condition};
+    const genes = kind === "highlight" && scene.found.map(gene => scene.map.genes[gene]).join(" ");
+    return {kind: genes === "" ? "plain" : kind, genes, ...whose, versus: kind === "ratio" && versus, condition: scene.main.condition};
   }
 
   const paint = attempt(async () => {
-    const {kind} = state, own = {gate: {palette: "gates"}, plain: {palette: "none"}}[kind];
+    const {kind} = state, own = {gate: {palette: "gates"}, plain: {palette: "none"}, highlight: {palette: "found"}}[kind];
     scene.display = own ?? (await load({...settings(), condition: null}));
     if (kind !== state.kind) return;
     scene.recolour();

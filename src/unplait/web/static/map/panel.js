@@ -4,7 +4,7 @@ import {fill, h, icon} from "../dom.js";
 import {figure} from "../figure.js";
 import {empty, iconButton, select} from "../parts.js";
 import {table} from "../table.js";
-import {count, number, spaced} from "../words.js";
+import {briefly, count, number, spaced} from "../words.js";
 
 export function gatePanel(result, scene) {
   const {gates, editable, map} = scene;
@@ -16,7 +16,7 @@ export function gatePanel(result, scene) {
     total.textContent = count(gates.list.length, "gate");
     fill(list, gates.list.map(gate =>
       h("button", {"aria-pressed": String(gate.number === scene.chosen), title: spaced(gate.annotation), onclick: () => scene.choose(gate.number === scene.chosen ? null : gate.number)},
-        h("i.swatch", {style: {background: gate.colour}}), h("span.name", gate.name), h("span.about.quiet", spaced(gate.annotation).toLowerCase()), h("span.quiet", number(gate.genes.length)))));
+        h("i.swatch", {style: {background: gate.colour}}), h("span.name", gate.name), h("span.about.quiet", briefly(gate.annotation)), h("span.quiet", number(gate.genes.length)))));
     const current = list.querySelector("[aria-pressed=true]");
     list.classList.toggle("short", Boolean(current));
     if (current) list.scrollTop = Math.min(Math.max(list.scrollTop, current.offsetTop + current.offsetHeight - list.clientHeight), current.offsetTop);

@@ -6,7 +6,7 @@ import {Hand} from "./hand.js";
 import * as marks from "./marks.js";
 import {Plot, Viewport} from "./plot.js";
 
-const GREY = 0xc4cad1, BLUE = 0x0072b2, INK = 0x1d2935;
+const GREY = 0xc4cad1, BLUE = 0x0072b2, ORANGE = 0xd55e00, INK = 0x1d2935;
 const MOVE_MS = 1400, REST_MS = 500;
 export const asNumber = colour => parseInt(colour.slice(1), 16);
 const median = values => values.sort((a, b) => a - b)[values.length >> 1];
@@ -76,9 +76,16 @@ export class Scene extends EventTarget {
     const {values, limits, palette} = this.display, {labels, list} = this.gates;
     const ofGate = new Map(list.map(gate => [gate.number, asNumber(gate.colour)])), ramp = this.map.ramps[palette]?.map(asNumber);
     const share = point => (values[point] === null ? -1 : Math.min(1, Math.max(0, (values[point] - limits[0]) / (limits[1] - limits[0] || 1))));
-    const colourOf = point => (palette === "gates" ? ofGate.get(labels[point]) ?? GREY : !ramp ? BLUE : share(point) < 0 ? GREY : ramp[Math.round(share(point) * (ramp.length - 1))]);
-    // What stands out is drawn last.
-    const height = point => (palette === "gates" ? labels[point] > 0 : !ramp ? 0 : palette === "diverging" && share(point) >= 0 ? Math.abs(share(point) - 0.5) : share(point));
+    const found = new Set(this.found), isFound = point => found.has(point % this.map.genes.length);
+    const shaded = point => (share(point) < 0 ? GREY : ramp[Math.round(share(point) * (ramp.length - 1))]);
+    // What stands out is drawn last, at the greatest height.
+    const [colourOf, height] = {
+      gates: [point => ofGate.get(labels[point]) ?? GREY, point => labels[point] > 0],
+      found: [point => (isFound(point) ? ORANGE : GREY), isFound],
+      none: [() => BLUE, () => 0],
+      sequential: [shaded, share],
+      diverging: [shaded, point => (share(point) < 0 ? -1 : Math.abs(share(point) - 0.5))],
+    }[palette];
     for (const plot of [this.main, this.beside].filter(each => !each.element.hidden)) {
       const points = Array.from(plot.xs, (_, at) => plot.first + at), heights = points.map(height);
       plot.colours = plot.ownColours = Uint32Array.from(points, colourOf);
@@ -92,6 +99,7 @@ export class Scene extends EventTarget {
   /** Centre on some genes, by their positions in map.genes, and ring them. */
   seek(genes) {
     this.found = genes;
+    if (this.display.palette === "found") this.recolour();
     if (genes.length === 1 && this.viewport.zoom > 1) Object.assign(this.viewport, {x: this.main.xs[genes[0]], y: this.main.ys[genes[0]]});
     this.viewport.changed();
   }
@@ -170,7 +178,7 @@ export class Scene extends EventTarget {
     }
     const hovered = this.viewport.plots.filter(each => each.hovered >= 0).map(each => each.hovered % size);
     const placesOf = gene => Array.from({length: plot.xs.length / size}, (_, copy) => plot.toScreen([plot.xs[copy * size + gene], plot.ys[copy * size + gene]]));
-    marks.rings(context, [...this.found, ...hovered].flatMap(placesOf));
+    marks.rings(context, [...(this.display.palette === "found" ? [] : this.found), ...hovered].flatMap(placesOf));
     for (const gene of this.found.slice(0, 30)) labels.push(...placesOf(gene).map(([x, y]) => [this.map.genes[gene], [x, y - 15]]));
     const centres = this.#playing ? [] : plot.centres.toSorted(([a], [b]) => (b === chosen) - (a === chosen));
     if (this.display.palette === "gates") labels.push(...centres.map(([gate, centre]) => [gate.name === `gate${gate.number}` ? String(gate.number) : gate.name, plot.toScreen(centre)]));

@@ -20,7 +20,7 @@ export async function modelView(result) {
     const genes = await suggest(q).catch(() => []);
     fill(place, genes.length > 0 && h("span.quiet.small", "Genes:"), genes.map(gene => geneLink(result, gene, "chip")));
   };
-  const cells = {...lvCells(result), variance: percent, match: match => match && h("span.chip", match)};
+  const cells = {...lvCells(result), variance: percent, match: match => match && h("span.chip", match), flags: flags => flags && h("span.chip.warn", {title: flags}, flags.replace(/ \(.*?\)/g, ""))};
   const list = table(url(at("lvs")), {name: "latent variables", search: "Search by name, gene or pathway", size: 20, cells, key: "q", onSearch});
   const model = await get(at("model"));
   return [
@@ -28,7 +28,7 @@ export async function modelView(result) {
       ["Latent variables", number(model.lvs)], ["With a name", number(model.named)], ["Genes", number(model.genes)],
       ["Gene sets", number(model.gene_sets)], ["Trained on", model.samples && `${number(model.samples)} samples`], ["Species", model.species],
     ])),
-    card("Latent variables", "Each is a programme of genes that vary together. It is named after a gene set only if genes hidden from the fit confirm it, at FDR < 0.05.", list),
+    card("Latent variables", "Each is a programme of genes that vary together. It is named after a gene set only if genes hidden from the fit confirm it, at FDR < 0.05. Stability, from 0 to 1, is how well it comes back in halves of the samples.", list),
   ];
 }
 
@@ -64,7 +64,7 @@ export async function lvPage(result, [lv], {query}) {
   return [
     h(".card.stack.tight",
       h(".row", h("h2.subject.grow", lv, " ", h(found.name ? "span" : "span.quiet", spaced(found.label) || "no gene set confirmed")), step(found.previous, "left", "Previous LV"), step(found.next, "right", "Next LV")),
-      facts([["Match", found.match], ["AUC", number(found.auc)], ["FDR", number(found.fdr)], ["Share of variance", percent(found.variance ?? null)], ["Stability", number(found.stability)]])),
+      facts([["Match", found.match], ["AUC", number(found.auc)], ["FDR", number(found.fdr)], ["Share of variance", percent(found.variance ?? null)], ["Stability", number(found.stability)], ["Warnings", found.flags]])),
     h(".split",
       h(".stack",
         result.has_features && later(samplesOf(result, lv, query)),
