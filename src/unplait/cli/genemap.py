@@ -65,7 +65,7 @@ def map_genes(
         from unplait.genemap.pipeline import make_map
 
         gated = make_map(expression, samples, scope, filters, embedding, gating, sets, reading, run.workspace)
-        _write(run, gated, title_of(expression), workbook)
+        write_map(run, gated, title_of(expression), workbook)
 
 
 def gate(
@@ -83,7 +83,7 @@ def gate(
         from unplait.genemap.pipeline import gate_map
         from unplait.genemap.storage import open_map
 
-        _write(run, gate_map(open_map(saved), gating, sets), title_of([saved]), workbook)
+        write_map(run, gate_map(open_map(saved), gating, sets), title_of([saved]), workbook)
 
 
 def _files(paths: list[Path | None], sets: list[str] | None) -> list[Path]:
@@ -91,7 +91,7 @@ def _files(paths: list[Path | None], sets: list[str] | None) -> list[Path]:
     return [*(path / "map.h5ad" for path in paths if path), *map(Path, sets or [])]
 
 
-def _write(run: Run, gated: Gated, title: str, workbook: bool) -> None:
+def write_map(run: Run, gated: Gated, title: str, workbook: bool = False) -> None:
     from unplait.genemap import export
     from unplait.genemap.gate_files import GATES_FILE, write_gate_sets, write_gates
     from unplait.genemap.movement import gate_fates, moves
