@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import human_genes
+from helpers import ORTHOLOGS, human_genes
 from scipy import stats
 
+import unplait
 from unplait.enrichment.background import Background
+from unplait.enrichment.lists import read_lists
 from unplait.genes.collections import default_collections
 from unplait.stats.hypergeometric import overlap_p
 
@@ -43,3 +46,52 @@ def test_built_in_sets_name_interferon_and_leave_chance_unnamed():
     assert "interferon" in names["ifn"].lower() and list(names[1:]) == ["", ""]
     assert "defense response to virus (GO:0051607)" in set(background.test(lists, top=20).gene_set)
     assert background.test({}).empty and "go_bp" not in default_collections("human")
+
+
+def rows(pattern):
+    return "".join(pattern.format(gene=gene, n=n, half=n % 2) + "\n" for n, gene in enumerate(INTERFERON))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        rows("{gene}"),
+        ", ".join(INTERFERON),
+        "\t".join(INTERFERON),
+        "gene,logFC\n" + rows("{gene},{half}.5"),
+        rows("{gene}\t{n}.25"),
+        "logFC\tSymbol\tp\n" + rows("{n}.5\t{gene}\t0.01"),
+        "symbol,description\n" + rows("{gene},the protein {n}"),
+    ],
+)
+def test_one_list_as_people_keep_it(text, tmp_path):
+    (tmp_path / "mine.txt").write_text(text)
+    assert read_lists(tmp_path / "mine.txt") == {"mine": INTERFERON}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("gene,direction\n" + rows("{gene},way{half}"), ["way0", "way1"]),
+        ("gene\tx\tgate\nACTB\t0.1\t0\n" + rows("{gene}\t{n}.5\t1{half}"), ["gate10", "gate11"]),
+        ("up,down\n" + "\n".join(map("{},{}".format, INTERFERON[::2], INTERFERON[1::2])), ["up", "down"]),
+    ],
+)
+def test_several_lists_in_a_table(text, names, tmp_path):
+    (tmp_path / "mine.csv").write_text(text)
+    assert read_lists(tmp_path / "mine.csv") == dict(
+        zip(names, (INTERFERON[::2], INTERFERON[1::2]), strict=True)
+    )
+
+
+def test_lists_and_backgrounds_in_other_ids_and_species(study):
+    genes, sets = list(study[0].columns), study[1]
+    mouse = ORTHOLOGS.set_index("human").mouse
+    plain = unplait.enrich(genes[:30], genes, sets).table.drop(columns="genes")
+    for listed, background in (
+        ([gene.lower() for gene in genes[:30]], study[0]),
+        (genes[:30], list(mouse[genes])),
+    ):
+        pd.testing.assert_frame_equal(
+            unplait.enrich(listed, background, sets).table.drop(columns="genes"), plain
+        )

@@ -48,7 +48,7 @@ def top_sets(table: pd.DataFrame, number: int = 5, lists: Sequence[str] | None =
         axes.hlines(here, 0, _strength(tests["fdr"]), shades, linewidth=10)
         axes.text(1.02, here.mean(), short(name, 16), va="center", transform=axes.get_yaxis_transform())
         rows += list(here)
-        labels += [f"{_label(test.gene_set)}  {test.overlap}/{test.set_size}" for test in tests.itertuples()]
+        labels += [f"{_label(test.gene_set)}: {test.overlap}/{test.set_size}" for test in tests.itertuples()]
         row += len(tests) + 1
     for place, label in zip(rows, labels, strict=True):
         axes.text(
@@ -116,7 +116,7 @@ def running_scores(result: GSEA, gene_sets: str | Sequence[str] | None = None) -
         )
         metric.fill_between(thinned + 1, result.ranking.to_numpy()[thinned], color=GREY, linewidth=0)
         top, end = (short(word, 14) for word in result.ends)
-        metric.set(xlim=(0, genes), xlabel=f"← {top}     rank     {end} →")
+        metric.set(xlim=(0, genes), xlabel=f"← {top}  |  rank  |  {end} →")
         metric.set_ylabel(short(result.ranking.name, 15).replace(" to ", " to\n"), size=8)
         metric.locator_params(nbins=3)
         score.locator_params("y", nbins=4)

@@ -58,7 +58,7 @@ def fit_sections(fitted: Fitted, performance: Performance) -> list[dict[str, Any
             "text": "Concordance is the share of pairs of patients that the risk puts in the right order: 0.5 is chance. "
             "The p-values of cross-validation are one-sided, from repeating it all on shuffled patients. The training row "
             "judges the signature on the patients that chose it, which flatters it: quote the first row.",
-            "table": _titled(performance.table),
+            "table": _titled(performance.table.drop(columns="permutations")),
         },
         {
             "heading": "The signature",

@@ -15,7 +15,7 @@ from unplait.genes.sets import Membership, align_sets
 from unplait.io.sheets import Sheet
 from unplait.latent.reference import Reference
 from unplait.notes import note, prefixed
-from unplait.prepare.moments import Moments
+from unplait.prepare.moments import Moments, row_blocks
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 from unplait.survival import performance as judged
@@ -146,6 +146,22 @@ def _choose_method(options: Options, listed: bool, features: int, forced: int, e
     return options.method
 
 
+def _centred(
+    inputs: np.ndarray, means: np.ndarray, recipes: sparse.csc_array, clinical: pd.DataFrame, precision: type
+) -> np.ndarray:
+    """Patients × features and then covariates, a block at a time so that a large cohort is copied only once."""
+    width = recipes.shape[1]
+    values: np.ndarray = np.empty((len(inputs), width + clinical.shape[1]), precision)
+    values[:, width:] = clinical - clinical.mean()
+    for rows in row_blocks(*inputs.shape):
+        block = inputs[rows] - means
+        block[np.isnan(block)] = 0
+        values[rows, :width] = (
+            block.take(recipes.indices, axis=1) if recipes.nnz == width else block @ recipes
+        )
+    return values
+
+
 def _independent(values: np.ndarray, forced: int) -> np.ndarray:
     """The columns that the covariates and the columns before them do not determine, as fractions that sum to 1 do."""
     unexplained = np.abs(np.linalg.qr(np.roll(values, forced, axis=1).astype(float), mode="r").diagonal())
@@ -217,9 +233,10 @@ def fit_signature(
     method = _choose_method(options, lists is not None, len(names), forced, int(outcome.events.sum()))
 
     # Standardising uses no outcome, so it need not be repeated in each fold. A missing value counts as average.
-    centred = np.nan_to_num(study.values - moments.means, copy=False)
-    values = np.hstack([centred @ recipes, clinical - clinical.mean()])
-    sds = values.std(axis=0, ddof=1)
+    values = _centred(
+        study.values, moments.means, recipes, clinical, np.float32 if method == "penalised" else float
+    )
+    sds = np.sqrt(np.einsum("ij,ij->j", values, values, dtype=float) / (len(values) - 1))
     values /= np.where(sds > 0, sds, 1)
     kept = sds > 0 if method == "penalised" else _independent(values, forced)
     require(kept[: len(names)].any(), f"every {noun} is constant, or is determined by the covariates.")
@@ -227,7 +244,7 @@ def fit_signature(
         note(f"Left out what the other terms determine: {listing(names[~kept[: len(names)]])}.")
         names, recipes = names[kept[: len(names)]], recipes[:, np.flatnonzero(kept[: len(names)])]
         values, sds = values[:, kept], sds[kept]
-    values = np.ascontiguousarray(values, np.float32 if method == "penalised" else float)
+
     problem = Problem(values, outcome, make_folds(outcome, options.folds, options.seed), forced)
     make: Method = (
         partial(Penalised, l1_ratio=options.l1_ratio)
@@ -248,9 +265,10 @@ def fit_signature(
     origin = dict(inputs.origin)
     for kind in {"sets", "gates"} & set(origin):
         origin[kind] = {name: members for name, members in origin[kind].items() if name in study.genes}
+    scores = (study.values[:, used] - moments.means[used]) / moments.sds[used]
     signature = Signature(
         weights.iloc[used],
-        common_factors(centred[:, used] / moments.sds[used]),
+        common_factors(np.nan_to_num(scores)),
         Reference(means, spreads, normalisation, len(patients), study.species),
         inputs.on_genes,
         study.keep_ids,
@@ -260,9 +278,7 @@ def fit_signature(
         method,
         origin,
     )
-    scored = score_patients(
-        signature, (study.values[:, used] - moments.means[used]) / moments.sds[used], clinical, 0
-    )
+    scored = score_patients(signature, scores, clinical, 0)
     signature = replace(signature, percentiles=percentiles_of(scored["risk"]))
     risks = risk_table(scored, signature.percentiles).loc[
         inputs.study.samples.intersection(patients, sort=False)

@@ -52,7 +52,7 @@ class Performance:
         row = self.headline
         return (
             f"hazard ratio {row['hazard_ratio']:.2f} (95% CI {row['hr_low']:.2f} to {row['hr_high']:.2f})"
-            f"{self._p('log_rank_p', ', log-rank p')}"
+            f"{self._p('log_rank_p', ', one-sided log-rank p' if row.name == CROSS_VALIDATION else ', log-rank p')}"
         )
 
     def _p(self, column: str, label: str) -> str:
