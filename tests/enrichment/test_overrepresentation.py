@@ -95,3 +95,9 @@ def test_lists_and_backgrounds_in_other_ids_and_species(study):
         pd.testing.assert_frame_equal(
             unplait.enrich(listed, background, sets).table.drop(columns="genes"), plain
         )
+
+
+def test_a_table_of_results_is_a_background(study, tmp_path):
+    genes = study[0].columns
+    pd.DataFrame({"baseMean": 0, "log2FoldChange": -1.5, "padj": np.nan}, genes).to_csv(tmp_path / "de.csv")
+    assert unplait.enrich(genes[:30], tmp_path / "de.csv", study[1]).background == len(genes)

@@ -24,6 +24,7 @@ from unplait.notes import note, prefixed
 
 GATES, MEASURED = "gates.gmt", "genes.tsv"
 _WIDEST_LIST = 15  # columns; a table of test results has fewer, and one of expression usually more
+_NOT_A_SAMPLE = re.compile(r"p|p.?val(ue)?|p.?adj|fdr|log2?.?(fc|fold.?change)|gate", re.I)
 _GROUPING = re.compile(r"gate|cluster|module", re.I)
 
 
@@ -131,19 +132,24 @@ def map_background(folder: Path) -> tuple[pd.Index, dict[str, Any]]:
 
 
 def ids_of(source: Any) -> Collection[str] | None:
-    """The ids in a plain list, or in a file of one column. None for anything else, such as an expression table."""
+    """The ids in a plain list, a file of one column or a table of results. None for an expression table."""
     if is_ids(source) or isinstance(source, Mapping):
         return list(dict.fromkeys(gene for genes in read_lists(source).values() for gene in genes))
     if not isinstance(source, str | Path):
         return None
     with concerning(source):
         path = existing(source)
-    # A list of all genes is under a megabyte, so a large table is not read twice.
-    if path.is_dir() or path.stat().st_size > 2_000_000:
+    # A table of results is a few megabytes at most, so a large study is not read twice.
+    if path.is_dir() or path.stat().st_size > 10_000_000:
         return None
     try:
         with prefixed(None):
-            single = read_grid(path).width == 1
+            grid = read_grid(path)
     except InputError:
         return None
-    return ids_of(read_lists(path)) if single else None
+    if grid.width > 1 and not any(map(_NOT_A_SAMPLE.fullmatch, grid.row(0)[1:])):
+        return None
+    titled = [column for column, title in enumerate(grid.row(0)) if GENE_HEADER.fullmatch(title)]
+    return ids_of(
+        read_lists(path) if grid.width == 1 else list(filter(None, grid.column([*titled, 0][0], 1)))
+    )

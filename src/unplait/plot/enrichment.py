@@ -44,10 +44,10 @@ def top_sets(table: pd.DataFrame, number: int = 5, lists: Sequence[str] | None =
     axes, row, rows, labels = figure.subplots(), 0, [], []
     for position, (name, tests) in enumerate(shown.groupby("list", sort=False)):
         here = row + np.arange(len(tests))
-        shades = np.where(tests["fdr"] < SIGNIFICANT_FDR, colour(position), GREY)
+        shades = np.where(tests["fdr"] < SIGNIFICANT_FDR, colour(position), GREY).tolist()
         axes.hlines(here, 0, _strength(tests["fdr"]), shades, linewidth=10)
         axes.text(1.02, here.mean(), short(name, 16), va="center", transform=axes.get_yaxis_transform())
-        rows += list(here)
+        rows += here.tolist()
         labels += [f"{_label(test.gene_set)}: {test.overlap}/{test.set_size}" for test in tests.itertuples()]
         row += len(tests) + 1
     for place, label in zip(rows, labels, strict=True):

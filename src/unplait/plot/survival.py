@@ -59,7 +59,7 @@ def coefficients(terms: pd.DataFrame, most: int = 25) -> Figure:
     figure = Figure(figsize=(left + 4.2, height))
     axes = figure.add_axes((left / (left + 4.2), 0.5 / height, 4 / (left + 4.2), 1 - 0.6 / height))
     rows, effects = np.arange(len(shown)), shown["per_sd"].to_numpy()
-    shades = np.where(effects > 0, ORANGE, BLUE)
+    shades = np.where(effects > 0, ORANGE, BLUE).tolist()
     if "se" in shown:
         margins = 1.96 * (shown["se"] * shown["per_sd"] / shown["coefficient"]).to_numpy()
         axes.hlines(rows, effects - margins, effects + margins, shades, linewidth=1)
@@ -67,7 +67,7 @@ def coefficients(terms: pd.DataFrame, most: int = 25) -> Figure:
         axes.hlines(rows, 0, effects, GREY, linewidth=1)
     axes.scatter(effects, rows, 18, shades, zorder=3)
     axes.axvline(0, color=INK, linewidth=0.7)
-    for row, label in zip(rows, labels, strict=True):
+    for row, label in enumerate(labels):
         axes.text(-0.02, row, label, ha="right", va="center", size=8, transform=axes.get_yaxis_transform())
     axes.set(yticks=[], ylim=(-0.7, len(shown) - 0.3), xlabel="log hazard ratio for one SD (higher is worse)")
     return figure

@@ -164,7 +164,7 @@ def _centred(
 
 def _independent(values: np.ndarray, forced: int) -> np.ndarray:
     """The columns that the covariates and the columns before them do not determine, as fractions that sum to 1 do."""
-    unexplained = np.abs(np.linalg.qr(np.roll(values, forced, axis=1).astype(float), mode="r").diagonal())
+    unexplained = np.abs(np.linalg.qr(np.roll(values, forced, axis=1)).R.diagonal())
     return np.roll(unexplained > 1e-4 * np.sqrt(len(values)), -forced)
 
 

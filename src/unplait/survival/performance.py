@@ -87,7 +87,7 @@ def judge(
 ) -> dict[str, float]:
     """One row of the table, without p-values, which depend on how the risks came about."""
     index, error = concordance(outcome, risks, folds)
-    row = {"patients": len(risks), "events": int(outcome.events.sum())}
+    row: dict[str, float] = {"patients": len(risks), "events": int(outcome.events.sum())}
     row |= {"concordance": index, "concordance_se": error * inflation}
     if high.any() and not high.all():
         row["log_rank"] = log_rank_z(outcome, high) ** 2
