@@ -143,6 +143,18 @@ def test_levels_are_needed(whole):
         unplait.deconvolve(whole[0], method="svr")
 
 
+def test_another_tissue_is_refused_unless_blood_is_asked_for(whole):
+    expression, truth = whole
+    sets = unplait.read_gene_sets("blood_cells", "tissue_cells")
+    liver = expression.assign(**dict.fromkeys(sets["Hepatocytes"], 5000.5))
+    markers = sorted({gene for name in (*SIX, "T cells") for gene in sets[name]})
+    liver[markers] /= 3
+    with pytest.raises(InputError, match="not look like blood: the markers of Hepatocytes"):
+        unplait.deconvolve(liver)
+    result = unplait.deconvolve(liver, method="blood")
+    assert agreement(result.fractions, truth) > 0.9 and "CD19" in result.deconvolver.marker_genes["B cells"]
+
+
 def test_scores_are_mean_logs_and_not_fractions(whole):
     result = unplait.deconvolve(whole[0], markers={"B": ["CD19", "CD20"]}, method="scores")
     assert result.scores["B"].to_numpy() == pytest.approx(

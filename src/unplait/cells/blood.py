@@ -61,7 +61,9 @@ _EOSINOPHILS_A_NEUTROPHIL = 0.04
 _PLATFORM, _MARKER, _COHORT, _PERSON = 0.15, 2.0, 0.12, 0.25
 _FEWEST_MARKERS, _FEWEST_COMMON_TYPES = 10, 4
 _TYPICAL_LENGTH = 3000
-_FAINT, _SILENT = 0.15, 0.02
+# The strongest white-cell markers, relative to a sample's top tenth of genes. In blood they are near 1.
+_DOUBTFUL, _FAINT, _SILENT = 0.6, 0.15, 0.02
+_IMMUNE = ("Macrophages", "Mast cells", "Microglia")
 
 
 def blood_fractions(study: Study, model: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -103,7 +105,7 @@ def blood_markers(study: Study) -> GeneSets:
     return {name: sorted(found[name]) for name in _EXPRESSION if found[name]}
 
 
-def learn_blood(study: Study) -> pd.DataFrame:
+def learn_blood(study: Study, *, any_tissue: bool = False) -> pd.DataFrame:
     """What is learned from the samples, without their labels: a row for each marker.
 
     The columns are markers (the set), gene, weight, offset and gain (the platform's, for the whole set).
@@ -112,6 +114,8 @@ def learn_blood(study: Study) -> pd.DataFrame:
     model = marker_table(blood_markers(study))
     with concerning(study.source):
         model, levels = weigh_markers(model, _signal(study, model))
+        if not any_tissue:
+            _require_blood(study, float(np.nanmedian(_strongest(levels))))
     gains = _gains(levels, model["markers"].value_counts(), study.species)
     return model.assign(gain=gains[model["markers"]].to_numpy())
 
@@ -138,6 +142,31 @@ def apply_blood(study: Study, model: pd.DataFrame) -> Estimate:
         )
     fit["marker_level"] = strongest
     return Estimate(pd.DataFrame(fractions, study.samples, expression.columns), fit)
+
+
+def _require_blood(study: Study, strongest: float) -> None:
+    """Any tissue has some blood in it, and would get fractions that look plausible."""
+    if strongest >= _DOUBTFUL:
+        return
+    with prefixed(None):
+        sets = read_gene_sets("tissue_cells", "brain_cells")
+        tissues = align_sets(sets, study.genes, study.species, keep_ids=study.keep_ids)
+    some, stronger = study.values[:: max(1, len(study.samples) // 20)], []
+    for position, name in enumerate(tissues.sets):
+        if name not in _IMMUNE and len(members := tissues.members(position)) >= 5:
+            levels = markers.level(
+                markers.measure(some, members), np.ones(len(members)), np.zeros(len(members))
+            )[0]
+            stronger += [name] * bool(np.mean(levels > strongest) > 0.5)
+    cause = (
+        f"the markers of {listing(stronger, 3)} are stronger than those of white cells"
+        if stronger
+        else "the markers of white cells are barely above its background"
+    )
+    require(
+        strongest >= _FAINT and not stronger,
+        f"does not look like blood: {cause}. For another tissue give --signature or --markers. For the shares of the blood cells in it, say --method blood.",
+    )
 
 
 def _strongest(levels: pd.DataFrame) -> np.ndarray:

@@ -47,6 +47,14 @@ class Deconvolver:
         return self.misfit is not None and not self.from_signature
 
     @property
+    def marker_genes(self) -> GeneSets:
+        """Each cell type's markers; for a signature, the genes that are highest in it."""
+        if self.from_signature:
+            highest = self.table.idxmax(axis=1)
+            return {name: list(highest.index[highest == name]) for name in self.table.columns}
+        return {name: list(self.table["gene"].iloc[rows]) for name, rows in marker_rows(self.table).items()}
+
+    @property
     def dependence(self) -> str:
         """Whether a sample's result depends on the samples that this was learned from."""
         if self.from_signature or self.method == "scores":
@@ -67,6 +75,7 @@ def learn(
     signature_scale: str | None = None,
 ) -> Deconvolver:
     """No labels are used."""
+    insisted = str(method).lower() == "blood"
     method = (method or ("blood" if signature is None and markers is None else "weighted")).lower()
     require_choice("method", method, METHODS)
     require(signature is None or markers is None, "give a signature or markers, and not both.")
@@ -85,7 +94,7 @@ def learn(
     )
     require(signature_scale is None, "--signature-scale is for --signature.")
     if markers is None and method in ("blood", "weighted"):
-        return Deconvolver("blood", blood.learn_blood(study))
+        return Deconvolver("blood", blood.learn_blood(study, any_tissue=insisted))
     require(
         method != "blood", "method blood has its own markers. With yours, choose from: weighted, dsa, scores."
     )

@@ -1,7 +1,7 @@
 """The verbs of cell composition."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -11,11 +11,17 @@ from unplait.cli.common import (
     NoReport,
     Out,
     ReadingOptions,
+    Run,
     Samples,
     running,
     title_of,
 )
 from unplait.errors import count
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from unplait.cells.api import Deconvolution
 
 Fractions = Annotated[
     Path | None,
@@ -71,7 +77,6 @@ def deconvolve(
     with running("deconvolve", locals(), [Path(name) for name in markers or []]) as run:
         from unplait.cells import api
         from unplait.cells.references import known_ids
-        from unplait.cells.storage import save_deconvolver
         from unplait.io.sheets import sheet_column
         from unplait.prepare.loading import load_study
 
@@ -88,30 +93,38 @@ def deconvolve(
             permutations=permutations,
             seed=seed,
         )
-        learned = result.deconvolver
-        run.record |= {"method": learned.method, "dependence": result.dependence}
-        run.by_sample(result.kind, result.table)
-        run.by_sample("fit", result.fit)
-        if not learned.from_signature:
-            run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
-        if learned.is_reference:
-            save_deconvolver(learned, run.folder)
-        if len(sheet.columns):
-            run.by_sample("samples", sheet)
-        run.say(
-            f"Estimated the {result.kind} of {count(result.table.shape[1], 'cell type')} in {count(len(sheet), 'sample')}, by the method {learned.method}."
-        )
-        if result.kind == "fractions":
-            means = result.table.mean().nlargest(6)
-            run.say("On average: " + ", ".join(f"{name} {mean:.1%}" for name, mean in means.items()) + ".")
-        run.say(result.dependence)
+        write_deconvolution(run, result, sheet, title_of(expression), by)
 
-        def content() -> dict[str, Any]:
-            from unplait.report.cells import deconvolution_content
 
-            return deconvolution_content(result, sheet, by) | {"title": title_of(expression)}
+def write_deconvolution(
+    run: Run, result: "Deconvolution", sheet: "pd.DataFrame", title: str, by: list[str] | None = None
+) -> None:
+    from unplait.cells.storage import save_deconvolver
 
-        run.report("simple", content)
+    learned = result.deconvolver
+    run.record |= {"method": learned.method, "dependence": result.dependence}
+    run.by_sample(result.kind, result.table)
+    run.by_sample("fit", result.fit)
+    if not learned.from_signature:
+        run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
+    if learned.is_reference:
+        save_deconvolver(learned, run.folder)
+    if len(sheet.columns):
+        run.by_sample("samples", sheet)
+    run.say(
+        f"Estimated the {result.kind} of {count(result.table.shape[1], 'cell type')} in {count(len(sheet), 'sample')}, by the method {learned.method}."
+    )
+    if result.kind == "fractions":
+        means = result.table.mean().nlargest(6)
+        run.say("On average: " + ", ".join(f"{name} {mean:.1%}" for name, mean in means.items()) + ".")
+    run.say(result.dependence)
+
+    def content() -> dict[str, Any]:
+        from unplait.report.cells import deconvolution_content
+
+        return deconvolution_content(result, sheet, by) | {"title": title}
+
+    run.report("simple", content)
 
 
 def signature(
