@@ -107,11 +107,10 @@ def _skewing_rotation(
     the two alike, and a set that really matches stands far out. It is scaled to what all the genes
     would give, of which only a share is `visible`.
     """
-    scores = loadings - loadings.mean(axis=0)
-    scores /= max(scores.std(), np.float32(1e-20))
+    scores = loadings / np.sqrt(np.mean(loadings * loadings))
     if sets:
         spreads = np.sqrt(visible * len(scores) * sets.set_means * (1 - sets.set_means))
-        by_set = sets.sums(scores)[1] / np.where(spreads > 0, spreads, np.inf)[:, None]
+        by_set = sets.sums(scores - scores.mean(axis=0))[1] / np.where(spreads > 0, spreads, np.inf)[:, None]
         scores = np.vstack([scores, by_set.astype(np.float32)])
     signs = np.where(np.einsum("ij,ij,ij->j", scores, scores, scores) < 0, -1, 1)
     rotation = np.diag(signs).astype(np.float32) if first is None else _nearest_rotation(first)

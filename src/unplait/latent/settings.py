@@ -9,7 +9,7 @@ from unplait.errors import require, require_choice
 K_RULES = ("noise", "elbow", "multiplier", "permutation")
 # What each method takes for a setting that was not given.
 _BY_METHOD: dict[str, dict[str, Any]] = {
-    "sparse": {"k_rule": "noise", "tol": 1e-5},
+    "sparse": {"k_rule": "noise", "tol": 2.5e-5},  # its steps are up to 5 times as long
     "plier": {"k_rule": "elbow", "tol": 1e-6, "annotated_share": 0.7, "alpha": 0.9},
 }
 _ONLY_IN_PLIER = ("lambda3", "annotated_share", "alpha")
@@ -53,7 +53,7 @@ class Settings:
     random_start: bool = False
     """Start from random loadings, and not from the principal components."""
     tol: float | None = None
-    """Stop when the activities' relative squared change is below this. By default 1e-5; in plier, 1e-6."""
+    """Stop when the activities' relative squared change is below this. By default 2.5e-5; in plier, 1e-6."""
     max_iter: int = 350
     """The most iterations."""
     seed: int = 0

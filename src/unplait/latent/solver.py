@@ -23,7 +23,7 @@ _STALL_LAG = 50
 SELECT_EVERY = 5
 LAST_SELECTION = 60  # sets that keep changing places would keep the fit from converging
 _MOMENTUM = np.float32(0.8)
-_SHRINKAGE = 0.5
+_SHRINKAGE, _MOST_SHRINKAGE = 3.5, 1.5  # in units of an LV's noise
 _LEAST_SIZE = 0.1  # of an LV's squared loadings, as a share of λ₂
 
 
@@ -98,9 +98,12 @@ def iterate(
             regression.add_fitted(state.weights, state.lambda1, target)
         loadings = state.loadings
         if settings.method == "sparse":
+            # Where λ₁ already takes a large share of the loadings, a threshold as well would lose a faint LV.
+            kept = 1 - state.lambda1 * np.diag(inverse).astype(float)
+            strengths = np.minimum(_SHRINKAGE * kept**2, _MOST_SHRINKAGE)
             _shrink(
                 np.matmul(target, inverse, out=state.unshrunk),
-                _SHRINKAGE,
+                strengths,
                 _LEAST_SIZE * state.lambda2,
                 loadings,
             )
@@ -120,25 +123,30 @@ def iterate(
 
 
 @kernel
-def _shrink(values: np.ndarray, strength: float, least_size: float, loadings: np.ndarray) -> None:
+def _shrink(values: np.ndarray, strengths: np.ndarray, least_size: float, loadings: np.ndarray) -> None:
     """Lower each column by a threshold of its own, and clip it at 0.
 
-    A column's negative values show the size of its noise. One with as much below 0 as above is dense, like a batch
-    effect, and keeps its small loadings. A faint column is scaled up, or the penalties would drive it to nothing.
+    A column's negative values show the size of its noise. Two kinds of column are dense, and keep their small
+    loadings: one with as much below 0 as above, like a batch effect; and one with few genes below 0, where genes
+    that do not belong would put half. A faint column is scaled up, or the penalties would drive it to nothing.
     """
     genes, lvs = values.shape
     zero, one = np.float32(0), np.float32(1)
     above, below = np.zeros(lvs, np.float32), np.zeros(lvs, np.float32)
-    negatives, thresholds = np.zeros(lvs, np.float32), np.zeros(lvs, np.float32)
+    negatives, largest = np.zeros(lvs, np.float32), np.zeros(lvs, np.float32)
+    thresholds = np.zeros(lvs, np.float32)
     for gene in range(genes):
         for lv in range(lvs):
             value = values[gene, lv]
             above[lv] += value * value if value > zero else zero
             below[lv] += value * value if value < zero else zero
             negatives[lv] += one if value < zero else zero
+            largest[lv] = value if value > largest[lv] else largest[lv]
     for lv in range(lvs):
         if 0 < below[lv] < above[lv]:
-            thresholds[lv] = strength * (below[lv] / negatives[lv] * (1 - below[lv] / above[lv])) ** 0.5
+            noise = (below[lv] / negatives[lv] * (1 - below[lv] / above[lv])) ** 0.5
+            at_zero = min(2 * negatives[lv] / genes, 1.0) ** 2
+            thresholds[lv] = min(strengths[lv] * at_zero * noise, largest[lv] / 2)
         above[lv] = zero
     for gene in range(genes):
         for lv in range(lvs):
