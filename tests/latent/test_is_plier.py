@@ -108,7 +108,7 @@ def test_blood_has_its_cell_types(blood_model, whole_blood):
 
 
 def test_shuffled_genes_give_no_names(whole_blood):
-    """benchmarks/honesty.py does this 200 times."""
+    """benchmarks/quality.py does this 200 times."""
     sets, random, named = unplait.read_gene_sets(*gene_set_files()), np.random.default_rng(0), 0
     for seed in range(12):
         shuffled = pd.DataFrame(
