@@ -45,7 +45,9 @@ def test_planted_diseases_are_told_apart_in_a_new_study(trained):
 
 def test_fractions_see_illness_and_residuals_see_which(trained):
     aucs = trained.evaluation_.summary.set_index(["features", "against"])["auc"]
-    assert aucs["fractions", "other diseases"] < 0.75 and aucs["residuals", "other diseases"] > 0.9
+    assert min(aucs["fractions", "controls"], aucs["residuals", "other diseases"]) > 0.9
+    fractions = trained.evaluation_.summary.query("features == 'fractions' and against == 'other diseases'")
+    assert fractions["low"].item() < 0.5 < fractions["high"].item()
     assert aucs["auto"].min() > 0.95
 
 

@@ -27,8 +27,8 @@ class Composition:
     markers: GeneSets | None = None
 
     @property
-    def is_default(self) -> bool:
-        return not (self.measured or self.method or self.markers) and self.signature is None
+    def is_chosen(self) -> bool:
+        return bool(self.method or self.markers) or self.signature is not None
 
     def estimate(self, study: Study, reference: np.ndarray) -> pd.DataFrame:
         """Only the reference samples are learned from, so no other sample affects another."""

@@ -7,12 +7,21 @@ import pandas as pd
 
 from unplait.cells.linear import mean_of_seen
 from unplait.classify.composition import choose_composition
-from unplait.classify.features import FEWEST_CONTROLS, Measured, Recipe, features, held_out_features, measure
+from unplait.classify.features import (
+    FEWEST_CONTROLS,
+    FEWEST_GENES,
+    Measured,
+    Recipe,
+    features,
+    held_out_features,
+    measure,
+)
 from unplait.classify.pool import CONTROL, Features, Pool
 from unplait.classify.settings import AUTO, Settings
 from unplait.classify.tuning import FEWEST_CASES
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
+from unplait.io.workspace import Workspace
 from unplait.latent.exchange import open_model
 from unplait.latent.model import Model
 from unplait.latent.transfer import MIN_GENE_SHARE, model_columns
@@ -26,7 +35,7 @@ from unplait.progress import track
 
 MAX_DISEASES = 100
 _LOW_SHARE, _MOST_MISSING = 0.25, 0.2
-_FEWEST_GENES = 10
+_BYTES_A_FEATURE = 32  # float32, in the eight forms that training and testing hold
 
 
 @dataclass(frozen=True)
@@ -92,16 +101,20 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
         first.species,
         first.keep_ids,
     )
+    Workspace().require_memory(
+        _BYTES_A_FEATURE * len(samples) * sum(len(recipe.names(kind)) for kind in recipe.kinds),
+        "training",
+        "Use fewer samples, or one kind of --features.",
+    )
     measured, parts = [], []
     for each, study, table in zip(studies, logs, fractions, strict=True):
         with prefixed(f"{each.name}: "), concerning(f"study {each.name}"):
             measured.append(measure(recipe, each.study, study, table))
             parts.append(features(recipe, measured[-1], each.controls))
             _check_has_features(recipe, study, parts[-1], measured[-1], settings)
-    require(
-        composition.is_default or not all(np.isnan(part.get("fractions", 0)).all() for part in parts),
-        "no study could be deconvolved with this signature, markers or method. The notes above say why.",
-    )
+    if composition.is_chosen and all(np.isnan(part.get("fractions", 0)).all() for part in parts):
+        # The default does without fractions, but the user asked for these. This raises the reason.
+        composition.estimate(first, studies[0].controls)
     numbers, linked = (
         np.repeat(np.arange(len(studies)), [len(each.labels) for each in studies]),
         cohorts(names, overlaps),
@@ -146,8 +159,8 @@ def _filtered_genes(names: list[str], logs: list[Study]) -> pd.Index:
         for name, study in zip(names, logs, strict=True)
     ]
     require(
-        len(genes) >= _FEWEST_GENES,
-        f"only {count(len(genes), 'gene')} are expressed in {1 - _MOST_MISSING:.0%} of all samples, and at least {_FEWEST_GENES} "
+        len(genes) >= FEWEST_GENES,
+        f"only {count(len(genes), 'gene')} are expressed in {1 - _MOST_MISSING:.0%} of all samples, and at least {FEWEST_GENES} "
         f"are needed. Check that the studies have the same kind of id: {'; '.join(examples[:8])}.",
     )
     smallest = int(np.argmin([len(study.genes) for study in logs]))
@@ -173,8 +186,8 @@ def _loadings(model: Model, logs: list[Study]) -> tuple[pd.DataFrame, float]:
 def _check_has_features(
     recipe: Recipe, study: Study, found: dict[str, np.ndarray], measured: Measured, settings: Settings
 ) -> None:
-    if (common := int((~np.isnan(measured.logs)).any(axis=0).sum())) < _FEWEST_GENES:
-        raise too_few_in_common(common, _FEWEST_GENES, study.genes, recipe.genes, "the other studies")
+    if (common := int((~np.isnan(measured.logs)).any(axis=0).sum())) < FEWEST_GENES:
+        raise too_few_in_common(common, FEWEST_GENES, study.genes, recipe.genes, "the other studies")
     absent = [kind for kind, values in found.items() if np.isnan(values).all()]
     if absent and (AUTO not in settings.features or len(absent) == len(found)):
         raise InputError(

@@ -114,7 +114,9 @@ def evaluate(data: Dataset, settings: Settings, each_top: bool) -> Evaluation:
     tested = {run.split.disease for run in runs if main in run.scores}
     untested = [data.labels[disease] for disease in data.diseases if disease not in tested]
     if untested:
-        note(f"Not independently tested, for want of a second study with cases: {listing(untested, 30)}.")
+        note(
+            f"Not independently tested, for want of a second, independent study with cases: {listing(untested, 30)}."
+        )
     return Evaluation(
         _table(summary, "disease", *_VARIANT, "against", *_FIGURES, "studies"),
         _table(by_study, "disease", "study", *_VARIANT, "against", *_FIGURES),

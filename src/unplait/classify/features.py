@@ -17,6 +17,7 @@ from unplait.notes import note, prefixed
 from unplait.prepare.study import Study
 
 FEWEST_CONTROLS = 3
+FEWEST_GENES = 10
 TEST_FOLDS = 10
 _SMALLEST_FRACTION = 0.005
 

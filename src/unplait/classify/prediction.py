@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from unplait.classify.composition import measured_fractions
-from unplait.classify.features import FEWEST_CONTROLS, Recipe, completed, features, lined_up, measure
+from unplait.classify.features import (
+    FEWEST_CONTROLS,
+    FEWEST_GENES,
+    Recipe,
+    completed,
+    features,
+    lined_up,
+    measure,
+)
 from unplait.classify.model import Classifier
 from unplait.classify.reference import Controls
 from unplait.classify.rules import probability
@@ -17,6 +25,7 @@ from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.identifiers import too_few_in_common
 from unplait.io.sheets import Sheet
+from unplait.io.workspace import Workspace
 from unplait.latent.reference import Reference
 from unplait.latent.transfer import foreign_samples
 from unplait.notes import note, prefixed
@@ -25,7 +34,7 @@ from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 
-_FEWEST_GENES = 10
+_BYTES_A_VALUE = 40
 _WHAT_IS_NEEDED = (
     "a classifier judges each sample against healthy controls from the same platform and laboratory, so it needs a "
     "reference. If the data include controls, give --samples SHEET --reference COLUMN=VALUE, such as group=control. "
@@ -61,6 +70,11 @@ def predict(
     if recipe.species == OTHER:
         reading = replace(reading, species=OTHER)
     study = load_study(data, reading, lambda: recipe.genes)
+    Workspace().require_memory(
+        _BYTES_A_VALUE * len(study.samples) * len(study.genes),
+        "predicting",
+        "Save a reference from the controls, and predict the other samples in parts.",
+    )
     sheet, chosen = study.sheet(samples), reference
     if isinstance(reference, pd.DataFrame):
         own = load_study(reference, reading, lambda: recipe.genes)
@@ -124,8 +138,8 @@ def _features(
 
 
 def _check_genes(recipe: Recipe, study: Study, values: np.ndarray) -> None:
-    if (common := int((~np.isnan(values)).any(axis=0).sum())) < _FEWEST_GENES:
-        raise too_few_in_common(common, _FEWEST_GENES, study.genes, recipe.genes, "the classifier")
+    if (common := int((~np.isnan(values)).any(axis=0).sum())) < FEWEST_GENES:
+        raise too_few_in_common(common, FEWEST_GENES, study.genes, recipe.genes, "the classifier")
     note(f"The data have {common:,} of the {len(recipe.genes):,} genes that the classifier was trained on.")
 
 

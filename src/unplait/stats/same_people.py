@@ -10,17 +10,22 @@ _LIKENESS = 0.65
 _SDS_ABOVE_OTHERS = 5.0
 
 
-def same_people(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Pairs of rows, from two tables of samples × the same genes on a log scale, with nothing missing.
+def telling_genes(first_sds: np.ndarray, second_sds: np.ndarray) -> np.ndarray:
+    """The genes that vary most in both studies, since those carry a person's genotype."""
+    spreads = first_sds * second_sds
+    varying = np.flatnonzero(spreads > 0)
+    return varying if len(varying) <= _GENES else varying[np.argpartition(-spreads[varying], _GENES)[:_GENES]]
 
-    Genes that vary most carry a person's genotype. Once the patterns that many samples share are damped, two
-    samples from one person still correlate, and those of strangers do not.
+
+def same_people(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Pairs of rows, from two tables of samples × the telling genes on a log scale, with nothing missing.
+
+    Once the patterns that many samples share are damped, two samples from one person still correlate, and those of
+    strangers do not.
     """
-    chosen = np.argsort(-first.std(axis=0) * second.std(axis=0), kind="stable")[:_GENES]
-    chosen = chosen[(np.ptp(first[:, chosen], axis=0) > 0) & (np.ptp(second[:, chosen], axis=0) > 0)]
-    if len(chosen) < _FEWEST_GENES:
+    if first.shape[1] < _FEWEST_GENES:
         return np.empty((0, 2), int)
-    first, second = first[:, chosen].astype(float), second[:, chosen].astype(float)
+    first, second = first.astype(float), second.astype(float)
     alike = _unit_rows(first) @ _unit_rows(second).T > 1 - 1e-9
     if min(len(first), len(second)) >= _FEWEST_SAMPLES:
         likeness = _unit_rows(_whitened(first)) @ _unit_rows(_whitened(second)).T
