@@ -10,6 +10,7 @@ import time
 import httpx
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+MARKUP = '<img src=x onerror="alert(1)">'
 _QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 

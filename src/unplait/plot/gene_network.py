@@ -9,7 +9,7 @@ from unplait.latent.model import model_of
 from unplait.latent.network import gene_links
 from unplait.plot.style import GREY, INK, ORANGE, Figure, feature_title, short, styled
 
-_WIDTH, _HEIGHT = 6.4, 4.6
+_WIDTH, _HEIGHT = 5.8, 4.4
 _ROOM = np.array([0.62, 0.36])  # inches that a gene and its name need
 
 
@@ -70,7 +70,7 @@ def network(model: Any, lv: str | int, number: int = 30, least: float = 0.3) -> 
             y - 0.21,
             short(gene, 12),
             ha="center",
-            fontsize=7.5,
+            fontsize=8,
             color=INK,
             fontweight="bold" if inside else "normal",
         )

@@ -61,6 +61,7 @@ def layout(gene_map: GeneMap) -> dict[str, Any]:
     return {
         "genes": list(gene_map.genes),
         "conditions": gene_map.conditions,
+        "across": gene_map.settings.get("condition"),
         "x": x,
         "y": y,
         "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]),

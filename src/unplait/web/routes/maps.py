@@ -130,6 +130,12 @@ def gates(result: TheResult) -> Response:
     return JSONResponse(_maps().gates_of(result))
 
 
+@router.get("/gates/{number}/leading")
+def gate_leading(gene_map: TheMap, gate: TheGate) -> list[str]:
+    """The genes that follow the gate's mean best."""
+    return list(filter(None, gene_map.with_gates([gate]).gate_table()["top_genes"][0].split(", ")))
+
+
 @router.get("/gates/{number}/genes")
 def gate_genes(gene_map: TheMap, gate: TheGate, window: TheWindow) -> Response:
     return table_answer(_maps().genes_of(gene_map, gate), window, f"{gate.name}-genes")
@@ -152,8 +158,8 @@ def gate_figure(gene_map: TheMap, gate: TheGate, by: str, picture: ThePicture) -
     require(means.shape[1], f"no gene of {gate.name} is on this map.")
 
     def draw() -> Any:
-        drawn = plot.activities(means, gene_map.sheet[[by]], by, label="mean log₂ expression")
-        drawn.set_size_inches(3.4, 2.1)
+        drawn = plot.activities(means, gene_map.sheet[[by]], by, label="mean log2")
+        drawn.set_size_inches(3.4, 1.7)
         return drawn
 
     return figure_answer(draw, picture, f"{gate.name}-by-{by}")

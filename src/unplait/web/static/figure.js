@@ -6,10 +6,10 @@ import {attempt, notice, save} from "./parts.js";
 const PNG_SCALE = 300 / 96;
 
 /** One that the server draws. */
-export function figure(address, caption) {
+export function figure(address, caption, extra = null) {
   const saver = format => h("a.button.plain", {href: url(address, {format, download: true}), download: ""}, icon("download"), format.toUpperCase());
-  const image = h("img", {src: address, alt: caption});
-  const element = h("figure.fill", {"aria-busy": "true"}, image, h("figcaption", h("span.grow", caption), saver("svg"), saver("png")));
+  const image = h("img", {src: address, alt: caption || "Figure"});
+  const element = h("figure.fill", {"aria-busy": "true"}, image, h("figcaption", h("span.grow", caption), extra, saver("svg"), saver("png")));
   image.onload = () => (element.ariaBusy = false);
   image.onerror = async () => {
     const reason = await respond(address).then(() => "This figure could not be drawn.", error => error.message);

@@ -10,9 +10,9 @@ export const empty = text => h("p.empty", text);
 export const notice = (title, message, ...actions) =>
   h(".notice", {role: "alert"}, icon("alert"), h(".stack.tight.grow", title && h("h2", title), h("p", sentence(message)), actions.some(Boolean) && h(".row", actions)));
 
-export function heading({eyebrow, title, about, actions}) {
+export function heading({eyebrow, title, kind, about, actions}) {
   document.title = `${title} · unplait`;
-  return h("header.heading", h(".grow", eyebrow && h(".eyebrow", eyebrow), h("h1", title), about && h("p", about)), actions && h(".row", actions));
+  return h("header.heading", h(".grow", eyebrow && h(".eyebrow", eyebrow), h(".row", h("h1", title), kind && h("span.chip", kind)), about && h("p", about)), actions && h(".row", actions));
 }
 
 export const card = (title, about, ...content) =>

@@ -8,7 +8,7 @@ import {columnTitle, count, number, spaced} from "./words.js";
  * `source` is an address, or what localRows() gives. `cells` draws some columns its own way, `hidden` leaves some to the
  * download, and a `key` keeps the search, order and page in the view's address.
  */
-export function table(source, {name, search, size = 15, cells = {}, hidden = [], nothing = "There is nothing to show.", key, onSearch} = {}) {
+export function table(source, {name, search, size = 15, cells = {}, hidden = [], nothing = "There is nothing to show.", key, onSearch, beside} = {}) {
   const saved = key ? currentQuery() : {};
   const view = {q: saved[key] ?? "", sort: saved[`${key}_sort`], descending: Boolean(saved[`${key}_down`]), offset: Number(saved[`${key}_from`]) || 0};
   const remote = typeof source === "string";
@@ -22,7 +22,7 @@ export function table(source, {name, search, size = 15, cells = {}, hidden = [],
   download.setAttribute("aria-label", `Download ${name}`);
   const box = search && h("input", {type: "search", placeholder: search, "aria-label": search, value: view.q, oninput: () => show({q: box.value, offset: 0})});
   const more = h(".row.grow");
-  const element = h(".stack.tight", box && h(".row", box, more), body, h(".row", status, back, forward, download));
+  const element = h(".stack.tight", box && h(".row", beside, box, more), body, h(".row", status, back, forward, download));
 
   function header({name: column, numeric, sortable}) {
     const sorted = view.sort === column;
@@ -39,7 +39,7 @@ export function table(source, {name, search, size = 15, cells = {}, hidden = [],
     const drawn = Object.hasOwn(cells, column.name) && value !== null ? cells[column.name](value, row) : /^(name|gene_set)$/.test(column.name) ? spaced(text) : number(value);
     if (column.numeric) return h("td.number", drawn);
     if (/^(top[_ ])?genes$/i.test(column.name)) return h("td.clipped", {title: text}, drawn);
-    return h(text.length > 24 ? "td.long" : "td", drawn);
+    return text.length > 24 ? h("td.long", {title: text.length > 60 ? text : null}, h("", drawn)) : h("td", drawn);
   }
 
   async function show(change) {

@@ -4,7 +4,7 @@ import {fill, h} from "../dom.js";
 import {attempt, select} from "../parts.js";
 import {number} from "../words.js";
 
-const KINDS = [["gate", "Gates"], ["plain", "Plain"], ["expression", "Expression"], ["relative", "Relative to the gene's mean"], ["rank", "Rank"], ["ratio", "Ratio of two groups"], ["density", "Density"], ["highlight", "Genes searched for"]];
+const KINDS = [["gate", "Gates"], ["plain", "Plain"], ["expression", "Expression"], ["relative", "Relative to the mean"], ["rank", "Rank"], ["ratio", "Ratio of two groups"], ["density", "Density"], ["highlight", "Genes searched for"]];
 const OF_SAMPLES = ["expression", "relative", "rank", "ratio"];
 
 /** `settings()` is what the server needs to draw the same figure. */
@@ -12,7 +12,7 @@ export function displayControls(address, scene, query) {
   const {samples, groupings, ramps} = scene.map;
   const groups = groupings.flatMap(({name, levels}) => levels.map(level => [`${name}=${level}`, `${name}: ${level}`]));
   const state = {kind: query.kind ?? "gate", of: query.of ?? "", versus: query.versus ?? ""};
-  const element = h(".row"), key = h(".key"), load = latest(settings => get(address, settings));
+  const element = h(".row"), key = h(".key"), load = latest(async own => own ?? get(address, {...settings(), condition: null}));
 
   function settings() {
     const {kind, of, versus} = state, [what, name] = [of.slice(0, 1), of.slice(2)];
@@ -23,8 +23,8 @@ export function displayControls(address, scene, query) {
 
   const paint = attempt(async () => {
     const {kind} = state, own = {gate: {palette: "gates"}, plain: {palette: "none"}, highlight: {palette: "found"}}[kind];
-    scene.display = own ?? (await load({...settings(), condition: null}));
-    if (kind !== state.kind) return;
+    element.ariaBusy = true;
+    scene.display = await load(own).finally(() => (element.ariaBusy = false));
     scene.recolour();
     const {palette, limits, label} = scene.display, ramp = ramps[palette];
     key.hidden = !ramp;
@@ -42,7 +42,7 @@ export function displayControls(address, scene, query) {
     const focused = element.contains(document.activeElement) && document.activeElement.name;
     const picker = (name, label, options) => select(options, state[name], value => change({[name]: value}), {name, "aria-label": label, title: label});
     fill(element,
-      picker("kind", "Colour by", KINDS.filter(([value]) => value !== "ratio" || groups.length > 1)),
+      h("label.check", "Colour by", picker("kind", "Colour by", KINDS.filter(([value]) => value !== "ratio" || groups.length > 1))),
       OF_SAMPLES.includes(kind) && picker("of", "Sample or group", choices),
       kind === "ratio" && [h("span.quiet", "over"), picker("versus", "Against", others)]);
     if (focused) element.querySelector(`[name=${focused}]`).focus();

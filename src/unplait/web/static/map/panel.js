@@ -1,5 +1,5 @@
 // The list of gates, and all about the chosen one: its means by group, its enrichment and its genes.
-import {link, url} from "../api.js";
+import {get, link, url} from "../api.js";
 import {fill, h, icon} from "../dom.js";
 import {figure} from "../figure.js";
 import {empty, iconButton, select} from "../parts.js";
@@ -19,7 +19,7 @@ export function gatePanel(result, scene) {
         h("i.swatch", {style: {background: gate.colour}}), h("span.name", gate.name), h("span.about.quiet", briefly(gate.annotation)), h("span.quiet", number(gate.genes.length)))));
     const current = list.querySelector("[aria-pressed=true]");
     list.classList.toggle("short", Boolean(current));
-    if (current) list.scrollTop = Math.min(Math.max(list.scrollTop, current.offsetTop + current.offsetHeight - list.clientHeight), current.offsetTop);
+    requestAnimationFrame(() => current?.scrollIntoView({block: "nearest"}));
     if (focused) (current ?? list.firstChild)?.focus({preventScroll: true});
   }
 
@@ -36,18 +36,23 @@ export function gatePanel(result, scene) {
     // The revision makes a new address of new contents, which a browser then fetches anew.
     const at = (part, more) => url(["results", result.id, "map", "gates", gate.number, part], {revision: gates.revision, ...more});
     const means = h(".stack.tight");
-    const drawMeans = () => fill(means, figure(at("figure", {by}), ""), h("details", h("summary.small", "As numbers"), table(at("means", {by}), {name: "means by group", size: 12})));
+    const drawMeans = () => fill(means, figure(at("figure", {by}), ""), h("details", h("summary.small", "The means as numbers"), table(at("means", {by}), {name: "means by group", size: 12})));
     const choose = value => {
       by = value;
       drawMeans();
     };
+    if (gate.genes.length === 0) return empty("No gene is inside it.");
+    if (by) drawMeans();
     const seek = gene => h("button.link", {onclick: () => scene.seek([map.genes.indexOf(gene)].filter(position => position >= 0))}, gene);
-    if (by && gate.genes.length) drawMeans();
-    return gate.genes.length === 0 ? empty("No gene is inside it.") : [
-      h("section.stack.tight", {"aria-label": "Enrichment"}, h("h3", "Enrichment"),
-        table(at("enrichment"), {name: "enrichment", size: 3, hidden: ["list_size", "set_size", "expected", "fold", "p", "genes", "overlap"], nothing: "No gene set is enriched at FDR < 0.05."})),
-      by && h("section.stack.tight", {"aria-label": "Means by group"}, h(".row", h("h3.grow", "Means by group"), select(map.groupings.map(each => each.name), by, choose, {"aria-label": "Group by"})), means),
-      h("section.stack.tight", {"aria-label": "Genes"}, h("h3", count(gate.genes.length, "gene")), table(at("genes"), {name: "genes of the gate", size: 10, cells: {gene: seek}})),
+    const leading = h("p", {"aria-busy": "true"}, "…");
+    get(at("leading")).then(genes => fill(leading, genes.map(seek)), error => fill(leading, error.message)).then(() => (leading.ariaBusy = false));
+    const sets = {gene_set: name => h("span", {title: spaced(name)}, briefly(name)), fdr: fdr => [h("span.quiet", "FDR "), number(fdr)]};
+    return [
+      h("section.stack", {"aria-label": "Genes"}, leading,
+        h("details", h("summary.small", `All ${count(gate.genes.length, "gene")}`), table(at("genes"), {name: "genes of the gate", size: 10, cells: {gene: seek}}))),
+      h("section.stack.brief", {"aria-label": "Enrichment"}, h("h3", "Enrichment"),
+        table(at("enrichment"), {name: "enrichment", size: 3, cells: sets, hidden: ["list_size", "set_size", "expected", "fold", "p", "genes", "overlap"], nothing: "No gene set is enriched at FDR < 0.05."})),
+      by && h("section.stack", {"aria-label": "Means by group"}, h(".row", h("h3.grow", "Means by group"), select(map.groupings.map(each => each.name), by, choose, {"aria-label": "Group by"})), means),
     ];
   }
 

@@ -106,7 +106,7 @@ export class Plot {
     }
     const {xs, ys, colours, order} = this, bytes = this.image.data;
     new Uint32Array(bytes.buffer).fill(0xffffffff);
-    const radius = Math.min(5, Math.max(1.3, Math.min(3.4, 120 / Math.sqrt(xs.length + 1))) * this.viewport.zoom ** 0.3);
+    const radius = Math.min(5, Math.max(1.3, Math.min(3.6, (0.23 * Math.min(this.width, this.height)) / Math.sqrt(xs.length + 1))) * this.viewport.zoom ** 0.3);
     const {reach, pixels} = stamp(radius * this.ratio);
     const offsets = Int32Array.from(pixels, ([across, down]) => 4 * (down * wide + across)), covers = Int32Array.from(pixels, pixel => pixel[2]);
     const scale = this.scale * this.ratio, left = wide / 2 - this.viewport.x * scale, top = high / 2 + this.viewport.y * scale;

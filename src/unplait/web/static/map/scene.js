@@ -9,6 +9,7 @@ import {Plot, Viewport} from "./plot.js";
 const GREY = 0xc4cad1, BLUE = 0x0072b2, ORANGE = 0xd55e00, INK = 0x1d2935;
 const MOVE_MS = 1400, REST_MS = 500;
 export const asNumber = colour => parseInt(colour.slice(1), 16);
+const faded = colour => 0x999999 + [0, 8, 16].reduce((sum, shift) => sum + (Math.floor(0.4 * ((colour >> shift) & 255)) << shift), 0);
 const median = values => values.sort((a, b) => a - b)[values.length >> 1];
 
 /** A paired map has each gene once for each condition. A plot shows one condition, or with null all of them. */
@@ -60,7 +61,7 @@ export class Scene extends EventTarget {
     for (const [plot, name] of [[this.main, condition], [this.beside, beside]]) {
       const at = this.map.conditions.indexOf(name), size = at < 0 ? this.xs.length : this.map.genes.length, first = Math.max(at, 0) * size;
       Object.assign(plot, {condition: at < 0 ? null : name, first, xs: this.xs.subarray(first, first + size), ys: this.ys.subarray(first, first + size)});
-      plot.caption.textContent = plot.condition ?? (this.map.conditions.length ? "All conditions" : "");
+      plot.caption.textContent = this.map.conditions.length ? `${this.map.across}: ${plot.condition ?? "all"}` : "";
     }
     this.beside.element.hidden = !this.beside.condition;
     this.recolour();
@@ -74,13 +75,14 @@ export class Scene extends EventTarget {
 
   recolour() {
     const {values, limits, palette} = this.display, {labels, list} = this.gates;
-    const ofGate = new Map(list.map(gate => [gate.number, asNumber(gate.colour)])), ramp = this.map.ramps[palette]?.map(asNumber);
+    const ofGate = new Map(list.map(gate => [gate.number, !this.chosen || gate.number === this.chosen ? asNumber(gate.colour) : faded(asNumber(gate.colour))]));
+    const ramp = this.map.ramps[palette]?.map(asNumber);
     const share = point => (values[point] === null ? -1 : Math.min(1, Math.max(0, (values[point] - limits[0]) / (limits[1] - limits[0] || 1))));
     const found = new Set(this.found), isFound = point => found.has(point % this.map.genes.length);
     const shaded = point => (share(point) < 0 ? GREY : ramp[Math.round(share(point) * (ramp.length - 1))]);
     // What stands out is drawn last, at the greatest height.
     const [colourOf, height] = {
-      gates: [point => ofGate.get(labels[point]) ?? GREY, point => labels[point] > 0],
+      gates: [point => ofGate.get(labels[point]) ?? (this.chosen ? faded(GREY) : GREY), point => (labels[point] > 0) + (labels[point] === this.chosen)],
       found: [point => (isFound(point) ? ORANGE : GREY), isFound],
       none: [() => BLUE, () => 0],
       sequential: [shaded, share],
@@ -118,7 +120,7 @@ export class Scene extends EventTarget {
         plot.xs[gene] = this.xs[from * size + gene] * (1 - share) + this.xs[to * size + gene] * share;
         plot.ys[gene] = this.ys[from * size + gene] * (1 - share) + this.ys[to * size + gene] * share;
       }
-      plot.caption.textContent = moving > 0 ? `${conditions[from]} → ${conditions[to]}` : conditions[from];
+      plot.caption.textContent = `${this.map.across}: ${conditions[from]}${moving > 0 ? ` → ${conditions[to]}` : ""}`;
       plot.redraw();
       this.#playing = requestAnimationFrame(frame);
     };

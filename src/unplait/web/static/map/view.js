@@ -11,8 +11,8 @@ import {Scene} from "./scene.js";
 
 const HELP = {
   looking: "Drag to pan, scroll to zoom, and click a gate to choose it.",
-  drawing: "Drag around the genes, or click each corner and then the first again. Keys: arrows and Space, Enter to finish, Esc to stop.",
-  outline: "Drag a corner to reshape, a side's dot to add one, or the inside to move. Double-click a corner to remove it.",
+  drawing: "Drag around genes, or click corners and then the first. Keys: arrows, Space, Enter, Esc.",
+  outline: "Drag a corner or a side to reshape, or the inside to move. Double-click removes a corner.",
 };
 
 function geneSearch(scene, query) {
@@ -37,7 +37,8 @@ function geneSearch(scene, query) {
 function pairedControls(scene, query) {
   const {conditions} = scene.map;
   const state = {on: query.on ?? conditions[0], beside: query.beside ?? conditions[1]};
-  const play = h("button", {onclick: () => (play.ariaPressed === "true" ? show() : start())}, icon("play"), "Play the movement");
+  const play = h("button", {onclick: () => (play.ariaPressed === "true" ? show() : start())}, icon("play"), "Play");
+  play.title = "Play the movement of the genes between conditions";
   function show() {
     play.ariaPressed = false;
     scene.show(state.on, state.beside);
@@ -147,9 +148,12 @@ export async function mapView(result, _, {query, signal}) {
   scene.element.append(displays.key, edits ? edits.trouble : "", h(".zoom",
     iconButton("add", "Zoom in", () => scene.main.zoom(1.5), ""), iconButton("minus", "Zoom out", () => scene.main.zoom(1 / 1.5), ""), iconButton("fit", "Show the whole map", scene.fit, "")));
   return h(".map",
-    h(".row.toolbar",
-      edits && [edits.buttons, finding(address, scene)], displays.element, geneSearch(scene, query), h(".grow"),
-      edits && h("a.button", {href: link(["run", "remap"], {source: `result:${result.id}`})}, "Filters…"), exporting(address, scene, displays)),
-    h(".stack.tight.stage", paired, scene.element, h(".row.nowrap", help, h("span.quiet.small", count(map.genes.length, "gene"), edits && " ·"), edits && edits.status)),
+    h(".stack.tight.stage",
+      h(".row.toolbar",
+        edits && [edits.buttons, finding(address, scene)], geneSearch(scene, query), h(".grow"),
+        edits && h("a.button", {href: link(["run", "remap"], {source: `result:${result.id}`})}, "Filters…"), exporting(address, scene, displays)),
+      h(".row", displays.element, paired),
+      scene.element,
+      h(".row.nowrap", help, h("span.quiet.small", count(map.genes.length, "gene"), edits && " ·"), edits && edits.status)),
     gatePanel(result, scene));
 }

@@ -37,8 +37,8 @@ function networkCard(result, lv, query) {
   const draw = change => {
     if (change) remember(Object.assign(settings, change));
     fill(place,
-      figure(url(["results", result.id, "lvs", lv, "network"], settings), "Larger genes load more, and orange ones are in the LV's gene sets."),
-      h(".row.ends", h("a.button.plain", {href: url(["results", result.id, "lvs", lv, "links"], {...settings, download: true}), download: ""}, icon("download"), "Links")));
+      figure(url(["results", result.id, "lvs", lv, "network"], settings), "Larger genes load more. Orange ones are in the LV's gene sets.",
+        h("a.button.plain", {href: url(["results", result.id, "lvs", lv, "links"], {...settings, download: true}), download: ""}, icon("download"), "Links")));
   };
   draw();
   return card("Network of its top genes", "Each gene is linked to the three that load most like it on the other LVs.",

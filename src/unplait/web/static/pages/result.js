@@ -2,7 +2,7 @@
 import {get, link, send, url} from "../api.js";
 import {h, icon} from "../dom.js";
 import {mapView} from "../map/view.js";
-import {ask, attempt, card, command, field, heading, later, menu, notes, notice, select} from "../parts.js";
+import {ask, attempt, card, command, heading, later, menu, notes, notice, select} from "../parts.js";
 import {site} from "../site.js";
 import {table} from "../table.js";
 import {bytes, date, kindOf} from "../words.js";
@@ -16,9 +16,9 @@ function tablesView(result, [chosen]) {
   const name = chosen ?? names.find(each => /^(comparison|fractions|predictions|risk|enrichment|latent_variables|gates)\./.test(each)) ?? names[0];
   const lv = value => (/^LV\d+$/.test(value) ? lvLink(result, value) : value);
   const cells = result.model ? {lv, feature: lv, gene: gene => geneLink(result, gene)} : {};
-  return h(".card.stack.tight",
-    h(".row", field("Table", select(names, name, value => (location.hash = link(["results", result.id, "tables", value]))))),
-    table(url(["results", result.id, "tables", name]), {name, search: "Search the table", size: 20, cells, key: "q"}));
+  const picker = select(names, name, value => (location.hash = link(["results", result.id, "tables", value])), {"aria-label": "Table"});
+  return h(".card",
+    table(url(["results", result.id, "tables", name]), {name, search: "Search the table", size: 20, cells, key: "q", beside: picker}));
 }
 
 function detailsView(result) {
@@ -52,11 +52,11 @@ export async function resultPage(key, [section, ...rest], view) {
   const current = tabs.find(([name]) => name === (section === "gene" ? "lvs" : section ?? tabs[0][0]));
   if (!current) throw new Error(`${result.name} has no such page.`);
   const draw = section === "gene" ? genePage : section === "lvs" && rest.length ? lvPage : current[2];
-  const parent = site.results.find(other => other.id === result.parent), inside = site.results.filter(other => other.parent === key);
+  const inside = site.results.filter(other => other.parent === key);
   const steps = (result.next ?? []).map(step => h("a.button", {href: link(["run", step.key], {[step.through]: `result:${key}`})}, icon(kindOf(step.key).picture), step.title));
-  return h(current[0] === "map" ? ".stack.map-page" : ".stack",
+  return h(current[0] === "map" ? ".stack.result.map-page" : ".stack.result",
     heading({
-      eyebrow: [parent && [h("a", {href: link(["results", parent.id])}, parent.name), " / "], kindOf(result.command).label],
+      kind: kindOf(result.command).label,
       title: result.name,
       actions: steps.length > 0 && menu("Next step", steps, "primary"),
     }),
