@@ -64,7 +64,7 @@ def findings():
     print("Median genes by csSAM (False) and SAM (True):", counts.groupby(level=1).median())
 
 
-def null(repeats=20):
+def null(repeats=40):
     given = table([*LARGE[:1], "sepsis_pediatric", "burn", *SMALL])
     studies = {
         row.study: (load_study(row.expression), unplait.read_samples(row.samples))

@@ -97,7 +97,7 @@ def speed(folder, *names):
         )
 
 
-def power(repeats=20, samples=500, genes=2000, pathways=20, size=60):
+def power(repeats=10, samples=500, genes=2000, pathways=20, size=60):
     """Each pathway has a variant that explains a share of its activity. A gene has a tenth of its variance from that."""
     threshold, rows = 0.05 / 500_000, []
     names = [f"feature{number}" for number in range(genes)]

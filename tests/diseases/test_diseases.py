@@ -111,6 +111,12 @@ def test_shared_controls_make_no_cluster(blood):
     assert list(found.gene_sets) == ["informative"] and "was not judged" in "".join(notes)
 
 
+def test_chance_shifts_of_cells_make_no_cluster(blood):
+    studies = {f"s{seed}": blood.study(seed, 10, none="nothing") for seed in range(10, 15)}
+    found = across_diseases(studies, permutations=0, min_correlation=0.15)
+    assert np.triu(found.similarity, 1).max() > 0.15 and found.cluster.empty
+
+
 def test_repeated_samples_add_no_evidence(blood):
     logs, sheet = (blood.studies["a"][key] for key in ("expression", "samples"))
     logs, sheet = (

@@ -234,14 +234,18 @@ def _named_cluster(datasets: list[Dataset], wanted: list[str] | None) -> np.ndar
 def _cluster(
     table: pd.DataFrame, correlations: pd.DataFrame, chosen: np.ndarray | None, least: float
 ) -> np.ndarray:
-    members = (
-        similarity.tight_cluster(correlations.to_numpy(), table["cohort"].to_numpy(), least)
-        if chosen is None
-        else chosen
-    )
+    differs, members = (table["up"] + table["down"] > 0).to_numpy(), chosen
+    if members is None:
+        members = similarity.tight_cluster(
+            correlations.to_numpy(), table["cohort"].to_numpy(), differs, least
+        )
+    if (members & ~differs).any():
+        note(
+            f"No gene differs in {listing(table.index[members & ~differs])}, whose place in the cluster may be chance."
+        )
     if not members.any():
         note(
-            f"There is no tight cluster, since no branch joins independent data sets at a correlation of {least:g}, and so there are no common genes. --cluster names one."
+            f"There is no tight cluster, since no branch joins independent data sets with differing genes at a correlation of {least:g}, and so there are no common genes. --cluster names one."
         )
     elif table.loc[members, "disease"].nunique() == 1:
         note(

@@ -48,16 +48,19 @@ def alike_together(table: pd.DataFrame, *, centred: bool = True) -> pd.Index:
     return leaf_order(pd.DataFrame(values @ values.T, table.index))
 
 
-def tight_cluster(correlations: np.ndarray, cohorts: np.ndarray, least: float) -> np.ndarray:
-    """A mask of the branch with the most independent cohorts in which every pair reaches `least`.
+def tight_cluster(
+    correlations: np.ndarray, cohorts: np.ndarray, differs: np.ndarray, least: float
+) -> np.ndarray:
+    """A mask of the branch with the most cohorts in which some gene differs, and in which every pair reaches `least`.
 
-    Data sets that share their controls correlate for that reason alone, so one cohort makes no cluster.
+    Data sets that share their controls correlate for that reason alone. So do those with no effect at all, since
+    chance too moves the cells. Hence it takes two such cohorts.
     """
     branches = hierarchy.fcluster(tree_of(correlations), 1 - least, "distance")
 
     def merit(members: np.ndarray) -> tuple[int, int, float]:
         return (
-            len(set(cohorts[members])),
+            len(set(cohorts[members & differs])),
             members.sum(),
             np.nan_to_num(correlations[members][:, members]).mean(),
         )

@@ -29,7 +29,7 @@ def _heat(axes: Axes, table: pd.DataFrame, limit: float) -> AxesImage:
 def _name(axis: matplotlib.axis.Axis, names: pd.Index, cluster: pd.Index | tuple = ()) -> None:
     if len(names) > _MOST_NAMED:
         return
-    upright = axis.axes.xaxis is axis  # type: ignore[union-attr]
+    upright = axis.axes.xaxis is axis
     axis.set_ticks(
         range(len(names)),
         [short(name, 34) for name in names],

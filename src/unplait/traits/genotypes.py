@@ -226,7 +226,7 @@ def _file_pieces(source: Source) -> Iterator[bytearray]:
     with parsing("genotypes"), path.open("rb") as stored, xopen(stored, "rb", threads=0) as file:
         file.read(source.start)
         for stop in track([*np.linspace(0, path.stat().st_size, 100)[1:], np.inf], "Testing, per cent", 100):
-            while stored.tell() < stop and (size := file.readinto(piece := bytearray(BLOCK_BYTES))):
+            while stored.tell() < stop and (size := file.readinto(piece := bytearray(BLOCK_BYTES))):  # type: ignore[attr-defined]
                 piece[size:] = rest = file.readline(MAX_LINE_BYTES)
                 require(len(rest) < MAX_LINE_BYTES, f"has a line of over {MAX_LINE_BYTES >> 20} MB.")
                 if not piece.endswith(b"\n"):

@@ -25,11 +25,11 @@ _at = np.uint64
 @kernel
 def _word(text: np.ndarray, start: int, stop: int) -> int:
     """Up to seven letters, in capitals, as one number."""
-    word = 0
+    word = np.int64(0)
     for position in range(start, min(stop, start + 7)):
         letter = np.int64(text[_at(position)])
         word = word * 256 + (letter - 32 if 97 <= letter <= 122 else letter)
-    return word
+    return int(word)
 
 
 @kernel

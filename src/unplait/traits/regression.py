@@ -82,7 +82,7 @@ def _centre(dosages: np.ndarray, facts: np.ndarray) -> None:
             called = row[sample] == row[sample]
             total += row[sample] if called else np.float32(0)
             calls += np.int32(called)
-        mean = np.float32(total / max(calls, 1))
+        mean = total / np.float32(calls if calls else 1)
         for sample in range(len(row)):
             value = row[sample] - mean if row[sample] == row[sample] else np.float32(0)
             row[sample] = value
@@ -102,7 +102,7 @@ def _tally(
     largest = np.full(r.shape[1], -1, np.float32)
     for variant in tested:
         for trait in range(r.shape[1]):
-            size = abs(r[variant, trait])
+            size = np.abs(r[variant, trait])
             histogram[np.uint64(min(size * BINS, BINS - 1))] += 1
             above[trait] += size > median
             if size > largest[trait]:
