@@ -197,7 +197,7 @@ def verbs():
             runs += [(verb, path, "--samples", path.with_name("samples.tsv")) for path in (small, covid)]
             runs.append((verb, COMPENDIUM, "--samples", halves))
         for arguments in runs:
-            took, memory, _ = command(*arguments, "-o", Path(folder) / "out")
+            took, memory, _ = command(*arguments, "-o", Path(folder) / arguments[0])
             print(
                 arguments[0],
                 arguments[1].parent.name,
