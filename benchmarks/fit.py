@@ -1,7 +1,11 @@
-"""The fit beside R PLIER and beside its bare BLAS calls; then the whole command, --help and the first demo."""
+"""Each method beside R PLIER and beside its bare BLAS calls; then the whole command, --help and the first demo.
+
+--no-r leaves out R, and --no-commands the whole commands.
+"""
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +13,14 @@ import pandas as pd
 from common import BLOOD, COMPENDIUM, PRIOR, PRIOR_OPTIONS, command, in_r, seconds, sheet_of
 
 import unplait
+
+# The options of each fit, and how often it is timed.
+FITS = {
+    "default": ({}, 5),
+    "--holdout 0": ({"holdout": 0}, 3),
+    "--stability": ({"stability": True}, 1),
+    "--method plier": ({"method": "plier"}, 5),
+}
 
 
 def bare_blas(genes, samples, k, sets, iterations):
@@ -31,13 +43,17 @@ def bare_blas(genes, samples, k, sets, iterations):
 
 def time_fit(name, path, k, batch, folder):
     data, sets = unplait.read_expression(path, keep_ids=True), unplait.read_gene_sets(*PRIOR)
-    plier = unplait.PLIER(sets, k)
-    ours = seconds(lambda: plier.fit_transform(data, batch=batch))
-    genes = plier.loadings_.index
-    blas = bare_blas(len(genes), len(data), k, len(plier.weights_), plier.n_iter_)
-    print(
-        f"{name}, {len(genes):,} × {len(data):,}, k = {k}: {ours:.3f} s for {plier.n_iter_} iterations; bare BLAS {blas:.3f} s"
-    )
+    ours = {}
+    for title, (options, repeats) in FITS.items():
+        plier = unplait.PLIER(sets, k, **options)
+        ours[title] = seconds(partial(plier.fit_transform, data, batch=batch), repeats)
+        genes = plier.loadings_.index
+        line = f"{name}, {len(genes):,} × {len(data):,}, k = {k}, {title}: {ours[title]:.3f} s for {plier.n_iter_} iterations"
+        if title in ("default", "--method plier"):
+            line += (
+                f"; bare BLAS {bare_blas(len(genes), len(data), k, len(plier.weights_), plier.n_iter_):.3f} s"
+            )
+        print(line, flush=True)
     if "--no-r" in sys.argv:
         return
     scores = unplait.prepare_expression(
@@ -48,13 +64,16 @@ def time_fit(name, path, k, batch, folder):
         folder / "c.tsv", sep="\t"
     )
     if r := in_r("PLIER", "r_plier.R", folder / "y.tsv", folder / "c.tsv", k):
-        print(f"  R PLIER {r[0]:.1f} s in {r[1]:.0f} MB: {r[0] / ours:.0f} times ours")
+        ratios = ", ".join(f"{r[0] / took:.0f} times {title}" for title, took in ours.items())
+        print(f"  R PLIER {r[0]:.1f} s in {r[1]:.0f} MB: {ratios}")
 
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
     time_fit("whole_blood", BLOOD, 30, None, folder)
     time_fit("compendium", COMPENDIUM, 100, sheet_of(COMPENDIUM)["study"], folder)
+    if "--no-commands" in sys.argv:
+        sys.exit()
     for title, arguments in {
         "fit whole_blood -k 30, 628 sets": ["fit", BLOOD, "-k", 30, *PRIOR_OPTIONS, "-o", folder / "a"],
         "fit whole_blood, defaults": ["fit", BLOOD, "-o", folder / "a"],

@@ -20,9 +20,8 @@ from unplait.io.workspace import working
 from unplait.latent.compendium import gather, summary_of
 from unplait.latent.fit import Request, choose_prior
 from unplait.latent.gram import Gram
-from unplait.latent.regression import SetRegression
+from unplait.latent.procedure import Procedure
 from unplait.latent.settings import Settings
-from unplait.latent.solver import State, iterate
 from unplait.prepare.reading import Reading
 
 SETS = 1003
@@ -110,10 +109,10 @@ def whole_command(folder, genes, samples, k, *options):
     )
 
 
-def archs4(folder, genes=18_423, samples=605_614, k=2366, part=16_384, iterations=4):
+def archs4(folder, genes=18_423, samples=605_614, k=2366, part=16_384, iterations=6):
     """Part of the first pass, the start, and some iterations with the prior on, all at full width."""
     generate(folder, genes, part, 500)
-    request = Request(folder / "sets.gmt", k, Settings(max_iter=19 + iterations))
+    request = Request(folder / "sets.gmt", k, Settings(max_iter=iterations, holdout=0))
     with working(Resources(stream=True), folder / "out") as workspace:
         inputs, started = (
             gather(folder / "data.h5ad", None, None, Reading(), None, workspace),
@@ -126,23 +125,11 @@ def archs4(folder, genes=18_423, samples=605_614, k=2366, part=16_384, iteration
     matrix /= sds[:, None]
     gram, started = Gram(part, matrix), time.perf_counter()
     values, vectors = gram.components(k)
+    prior, random = choose_prior(request, summary.genes, "mouse", keep_ids=False), np.random.default_rng(0)
+    procedure = Procedure(gram, prior.matrix, np.ones(SETS), request.settings.resolved(), random)
+    state = procedure.start(values, vectors, random)
     start = time.perf_counter() - started
-    prior = choose_prior(request, summary.genes, "mouse", keep_ids=False)
-    state = State(
-        vectors,
-        np.maximum(vectors, 0) * np.float32(values[-1] ** 0.5),
-        np.zeros((k, SETS)),
-        values[-1] / 2,
-        values[-1],
-        None,
-        [1.0] * 19,
-    )
-    ticks = [
-        time.perf_counter()
-        for _ in iterate(
-            gram, SetRegression(prior.matrix, np.ones(SETS), request.settings), state, request.settings
-        )
-    ]
+    ticks = [time.perf_counter() for _ in procedure.run(state)]
     iteration = (ticks[-1] - ticks[0]) / (iterations - 1)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     second = seconds(lambda: inputs.study.values[:4096] @ state.loadings, 1) * samples / 4096

@@ -157,11 +157,12 @@ def number_of_lvs():
 
 def mixtures():
     for name, k in PLAN["mixtures"].items():
-        data, results = logs(f"mixtures/{name}"), defaultdict(list)
+        species = "mouse" if name.startswith("rat") else None  # whose symbols the rat mostly shares
+        data, results = logs(f"mixtures/{name}", species=species), defaultdict(list)
         truth = pd.read_csv(DATA / "mixtures" / name / "truth.tsv", sep="\t", index_col=0).dropna()
         for seed in seeds(10):
             for method, options in METHODS.items():
-                plier = unplait.PLIER(SETS, k, random_state=seed, **options)
+                plier = unplait.PLIER(SETS, k, random_state=seed, species=species, **options)
                 activities = plier.fit_transform(data).loc[truth.index]
                 results[f"{name}, cell fractions", method].append(
                     correlations(truth.rank(), activities.rank()).max(axis=1).mean()

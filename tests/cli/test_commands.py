@@ -106,7 +106,7 @@ def test_every_verb_and_its_report(files, tmp_path, monkeypatch):
         run(*f"plot named --lv 1 --by group --expression {expression} --format png -o figures".split())
         is None
     )
-    assert len(list((tmp_path / "figures").glob("*.png"))) == 6
+    assert len(list((tmp_path / "figures").glob("*.png"))) == 7
 
 
 def test_names_stay_text(study, tmp_path):

@@ -45,6 +45,11 @@ def test_order_does_not_matter_and_input_is_unchanged(study, fitted):
         {"lambda3": 0.01},
         {"annotated_share": 1.0},
         {"alpha": 0.5},
+        {"method": "plier"},
+        {"method": "plier", "random_start": True},
+        {"method": "plier", "set_weights": {"planted 0": 50}},
+        {"holdout": 0.5},
+        {"consensus": True},
         {"candidates": 1, "own_candidates": True, "lambda3": 1e-5},
         {"set_weights": {"planted 0": 50}},
         {"all_genes": True},
@@ -60,6 +65,8 @@ def test_each_option_acts(options, study, fitted):
     plier = clone(fitted).set_params(**options)
     assert recovery(plier.fit_transform(study[0]), study[2]) > 0.8
     assert not plier.loadings_.equals(fitted.loadings_)
+    if plier.model_.provenance["settings"]["method"] == "plier" and options != {"method": "plier"}:
+        assert not plier.loadings_.equals(clone(fitted).set_params(method="plier").fit(study[0]).loadings_)
     assert not options.get("own_candidates") or (plier.weights_ > 0).sum().max() == 1
 
 
@@ -114,6 +121,8 @@ def test_genes_and_reconstruction(study, fitted, tmp_path):
             "only 0 of its 600 genes are among the 99.*other0",
         ),
         (40, {"min_set_size": 100}, "no gene set has 100"),
+        (40, {"method": "sparse", "alpha": 0.5}, "only method plier has alpha"),
+        (40, {"refits": 5}, "refits must be a whole number from 20"),
         (40, {"holdout": 2}, "holdout must be"),
         (40, {"prior": "nonsense"}, "no such file or built-in collection"),
     ],

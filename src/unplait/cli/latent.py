@@ -106,9 +106,7 @@ def fit_and_write(
     from unplait.io.sheets import sheet_column
     from unplait.latent.compendium import gather
     from unplait.latent.fit import Request
-    from unplait.latent.transfer import standardised_genes
     from unplait.latent.trust import fit_and_judge
-    from unplait.notes import prefixed
 
     prior = None if prior is None else list(prior)
     request = Request(prior, k, settings, read_named_numbers(set_weights).to_dict() if set_weights else None)
@@ -117,6 +115,28 @@ def fit_and_write(
     by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
     model, activities = fit_and_judge(inputs, request, run.workspace, subject)
     del inputs  # a summary's matrix is large
+    page = {"title": title_of(expression)} | page
+    write_fit(run, model, activities, study, sheet, prior=prior, batches=batches, by=by, **page)
+    return model, activities
+
+
+def write_fit(
+    run: Run,
+    model: Any,
+    activities: Any,
+    study: Any,
+    sheet: Any,
+    *,
+    title: str,
+    prior: Sequence[str] | None = (DEFAULT,),
+    batches: Any = None,
+    by: list[str] | None = None,
+    introduction: str = "",
+) -> None:
+    """A new model's tables, its samples' activities, and its report. A summary has no study and no activities."""
+    from unplait.latent.transfer import standardised_genes
+    from unplait.notes import prefixed
+
     model.provenance["notes"] = list(run.record["notes"])
     run.record["fit"] = {key: model.provenance[key] for key in ("k_chosen_by", "stop", "solver_seconds")} | {
         "method": model.provenance["settings"]["method"],
@@ -152,19 +172,14 @@ def fit_and_write(
                 (lambda genes: standardised_genes(model, study, genes, batches)) if study else None,
             )
         input_scale = study.scale if study else model.reference.normalisation.scale if model.reference else ""
-        return (
-            drawn
-            | {
-                "title": title_of(expression),
-                "introduction": "",
-                "prior_names": sources,
-                "input_scale": input_scale,
-            }
-            | page
-        )
+        return drawn | {
+            "title": title,
+            "introduction": introduction,
+            "prior_names": sources,
+            "input_scale": input_scale,
+        }
 
     run.report("fit", content)
-    return model, activities
 
 
 def write_model(run: Run, model: Any) -> None:
@@ -269,6 +284,7 @@ def plot(
         if model.stability is not None:
             figures["stability"] = stability(model)
         figures |= {f"{key}_loadings": draw.loadings(model, key) for key in keys}
+        figures |= {f"{key}_network": draw.network(model, key) for key in keys}
         if expression:
             study = load_for(model, expression, reading)
             figures |= {f"{key}_genes": draw.top_genes(model, key, study) for key in keys}

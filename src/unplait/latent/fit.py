@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unplait.errors import concerning, count, listing, require
+from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import Membership, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets
@@ -35,6 +35,10 @@ from unplait.progress import track
 MIN_SAMPLES = 6
 MIN_GENES = 50
 MAX_SETS = 20_000
+
+
+class NothingFound(InputError):
+    """The data are as noise would be."""
 
 
 @dataclass(frozen=True)
@@ -302,11 +306,11 @@ def _components(
         values, vectors = gram.components(max(k, 1))
         if rule == "noise":
             k = rank.above_noise(values, vectors, gram.diagonal, gram.n_samples - batches)
-        require(
-            k,
-            f"no component is stronger than in {'pure noise' if rule == 'noise' else 'permuted data'}, so there is nothing to find. "
-            "To fit anyway, give -k.",
-        )
+        if not k:
+            raise NothingFound(
+                f"no component is stronger than in {'pure noise' if rule == 'noise' else 'permuted data'}, so there is nothing to find. "
+                "To fit anyway, give -k."
+            )
         note(f"Chose {count(k, 'LV')}: {rank.RULE_TEXT[rule]}.")
         return spectrum, values[:k], vectors[:, :k]
     too_many = (

@@ -11,7 +11,7 @@ from unplait.errors import count, listing, require
 from unplait.io.gene_sets import SetSources, ids_in_sets
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.latent.assessment import coverage, held_out_sets, separation
-from unplait.latent.fit import MIN_SAMPLES, Request, fit_study
+from unplait.latent.fit import MIN_SAMPLES, NothingFound, Request, fit_study
 from unplait.latent.model import NAMING_FDR
 from unplait.latent.settings import Settings
 from unplait.notes import note, prefixed
@@ -80,16 +80,25 @@ def subsample(
         ]
     results = []
     for kind, title, repeat, rows in track(plan, "Fitting subsets", len(plan)):
-        part = study.of_samples(rows)
+        row: dict[str, Any] = {
+            "training_set": title,
+            "kind": kind,
+            "samples": len(rows),
+            "repeat": repeat + 1,
+        }
         with prefixed(None):
-            model = fit_study(part, Request(prior, None, replace(base, seed=base.seed + repeat)))
-            row = {
-                "training_set": title,
-                "kind": kind,
-                "samples": len(rows),
-                "repeat": repeat + 1,
-                **coverage(model),
-            }
+            try:
+                model = fit_study(
+                    study.of_samples(rows), Request(prior, None, replace(base, seed=base.seed + repeat))
+                )
+            except NothingFound:
+                row |= {"latent_variables": 0, "pathway_coverage": 0.0}
+                row |= {} if held_out is None else {"held_out_coverage": 0.0}
+                results.append(
+                    row | {f"separates {first} from {second}": False for first, second in separate}
+                )
+                continue
+            row |= coverage(model)
             if held_out is not None:
                 row["held_out_coverage"] = np.mean(held_out_sets(model, held_out)["fdr"] < NAMING_FDR)
         results.append(

@@ -80,7 +80,7 @@ def _with_stability(
     rows: slice | np.ndarray = slice(None)
     if len(study.samples) > most:
         rows = _drawn(study.samples, batches, most, settings.seed)
-        note(f"The refits use {len(rows):,} of the samples, so the model is at least as stable as they show.")
+        note(f"The refits use {len(rows):,} of the samples, so they may understate the stability.")
     study = replace(study, values=study.values[rows], annotations=study.annotations.iloc[rows])
     with prefixed(None):
         table = standardised_genes(model, study, list(model.genes), batches).sort_index()
