@@ -1,15 +1,16 @@
 """qtl: its speed beside the reading and the bare products, its power, and its p-values under the null.
 
-python benchmarks/traits.py write FOLDER [VARIANTS] | speed FOLDER [FILE...] | power [REPEATS] | null
+python benchmarks/traits.py write FOLDER [VARIANTS] | speed FOLDER [FILE...] | removal | power [REPEATS] | null
 """
 
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import command, in_r
+from common import BLOOD, COMPENDIUM, command, in_r
 from scipy import stats
 from xopen import xopen
 
@@ -97,6 +98,16 @@ def speed(folder, *names):
         )
 
 
+def removal():
+    """On a small study and on the compendium, with a model of each."""
+    with tempfile.TemporaryDirectory() as folder:
+        for expression in (BLOOD, COMPENDIUM):
+            model, out = Path(folder) / "model", Path(folder) / "out"
+            command("fit", expression, "-k", 20, "-o", model, "--no-report")
+            seconds, memory, _ = command("remove", model, expression, "--lv", "1,2,3", "-o", out)
+            print(f"{expression.parent.name}: {seconds:.1f} s, {memory:.0f} MB")
+
+
 def power(repeats=10, samples=500, genes=2000, pathways=20, size=60):
     """Each pathway has a variant that explains a share of its activity. A gene has a tenth of its variance from that."""
     threshold, rows = 0.05 / 500_000, []
@@ -152,4 +163,6 @@ def null(variants=50_000, samples=300):
 
 
 if __name__ == "__main__":
-    {"write": write, "speed": speed, "power": power, "null": null}[sys.argv[1]](*sys.argv[2:])
+    {"write": write, "speed": speed, "removal": removal, "power": power, "null": null}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -166,3 +166,9 @@ def test_files_that_are_cut_short_or_binary(tmp_path, either_size):
     }.items():
         with pytest.raises(InputError, match=message):
             read(tmp_path / name, PEOPLE)
+
+
+def test_positions_as_spreadsheets_write_them():
+    written = ["1,234,000", "1.234.000", "1 234 000", "1234000,0", "1.234e6", "far"]
+    table = TABLE[:6].assign(chrom="1", pos=written)
+    np.testing.assert_array_equal(read(table, PEOPLE)[1]["pos"], [1234000] * 5 + [NAN])

@@ -81,5 +81,15 @@ def describe(cells: pa.Array, names: list[str], positions: pd.DataFrame | None) 
         table.loc[unnamed, "variant"] = [":".join(filter(None, row)) for row in parts]
     if positions is not None:
         table.update(positions.reindex(table["variant"]).reset_index(drop=True))
-    table["pos"] = pd.to_numeric(table["pos"], errors="coerce").replace([np.inf, -np.inf], np.nan).round()
+    written = pa.array(table["pos"].to_numpy(object), pa.string())
+    # Positions are whole, so a mark before three digits is one of thousands.
+    whole = pc.replace_substring_regex(
+        pc.replace_substring_regex(written, r"[.,]0{1,2}$", ""), r"[.,' \x{a0}\x{202f}](\d{3})", r"\1"
+    )
+    written = pc.if_else(pc.match_substring_regex(whole, r"^\d+$"), whole, written)
+    table["pos"] = (
+        pd.to_numeric(pd.Series(written.to_numpy(False)), errors="coerce")
+        .replace([np.inf, -np.inf], np.nan)
+        .round()
+    )
     return table
