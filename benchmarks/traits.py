@@ -81,7 +81,7 @@ def speed(folder, *names):
 
         warm = genotypes_of(open_genotypes(path), PEOPLE, None, False)
         unplait.associate_genotypes(traits, pd.DataFrame(warm.read(next(warm.pieces)).dosages.T, PEOPLE))
-        variants, reading = timed(read)
+        variants, reading = min(timed(read) for _ in range(2))  # the first also brings the file into memory
         products = timed(lambda variants=variants: [(block @ right).shape for _ in range(variants // STEP)])[
             1
         ]
