@@ -31,15 +31,15 @@ def peer():
     jobs = {
         "5 lists, GO": (
             lambda: unplait.enrich(lists, x.columns, go),
-            lambda: [gseapy.enrich(genes, go, list(x.columns), outdir=None) for genes in lists.values()],
+            lambda: [gseapy.enrich(genes, go, background=list(x.columns)) for genes in lists.values()],
         ),
         "two groups, hallmark": (
             lambda: unplait.gsea(x, hallmark, groups, group="group"),
-            lambda: gseapy.gsea(x.T, hallmark, list(groups.group), **options),
+            lambda: gseapy.gsea(data=x.T, gene_sets=hallmark, cls=list(groups.group), **options),
         ),
         "ranked list, hallmark": (
             lambda: unplait.gsea(ranking, hallmark),
-            lambda: gseapy.prerank(ranking, hallmark, **options),
+            lambda: gseapy.prerank(rnk=ranking, gene_sets=hallmark, **options),
         ),
     }
     for name, (ours, theirs) in jobs.items():

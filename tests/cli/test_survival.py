@@ -127,7 +127,7 @@ def test_names_stay_text(here):
 
 def test_mistakes_name_their_file(here):
     assert run("survival", "predict", "map", "other.tsv", "-o", "no").startswith(
-        "Error: map: has no survival.h5ad"
+        "Error: map: has no survival_signature.h5ad"
     )
     fit = ["survival", "fit", "study.tsv", "--samples", "patients.csv", "-o", "no"]
     assert "patients.csv: column 'group' holds" in run(*fit, "--time", "months", "--event", "group")

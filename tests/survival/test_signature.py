@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ORTHOLOGS, planted, shared
+from helpers import ORTHOLOGS, from_r, planted, save, shared
 from scipy import stats
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -160,8 +160,6 @@ def test_saved_signatures(signature, tmp_path):
 
 
 def test_format_1_still_opens():
-    from helpers import from_r
-
     data, refit = from_r("survival_input"), from_r("survival_refit")["coef"]
     terms = data.assign(stageII=data.stage == "II", stageIII=data.stage == "III")[refit.index].astype(float)
     loaded = SurvivalSignature.load(Path(__file__).parents[1] / "saved" / "survival_1.h5ad")
@@ -239,3 +237,11 @@ def test_breast_cancer():
     fitted = SurvivalSignature(time="time_months").fit(folder / "expression.tsv.gz", folder / "samples.tsv")
     table = fitted.validate(0).table
     assert 0.58 < table.concordance["cross-validation"] < table.concordance["training"]
+
+
+def test_features_in_rows_keep_their_scale(tmp_path):
+    features = 100 * np.exp(TRUTH)
+    fitted = SurvivalSignature().fit(features, Y)
+    np.testing.assert_allclose(
+        fitted.predict(save(features, tmp_path / "rows.tsv")), fitted.risks_.risk, atol=1e-5
+    )

@@ -68,7 +68,7 @@ def fit(
 
         fitted = fit_signature(expression, samples, time, event, genes, gate, options, reading)
         signature, performance = fitted.signature, fitted.validate(permutations)
-        save_signature(signature, run.folder / "survival.h5ad")
+        save_signature(signature, run.folder / "survival_signature.h5ad")
         run.record["method"] = signature.method
         run.table("coefficients.tsv", fitted.terms)
         if fitted.first_fit is not None:
@@ -116,7 +116,7 @@ def predict(
     Parameters
     ----------
     signature
-        The folder that survival fit wrote, or its survival.h5ad.
+        The folder that survival fit wrote, or its survival_signature.h5ad.
     time
         The column with the time to the event, or to the last follow-up.
     event

@@ -21,7 +21,7 @@ _MOST_STEPS = 600
 def kaplan_meier(performance: Performance) -> Figure:
     """Each risk group's curve with its 95% band, a tick for each censored patient, and the numbers at risk."""
     figure = Figure(figsize=(6.4, 4.3))
-    axes = figure.add_axes((0.15, 0.29, 0.81, 0.63))
+    axes = figure.add_axes((0.15, 0.29, 0.81, 0.61))
     end = float(performance.patients["time"].max()) or 1.0
     axes.set(xlim=(0, end * 1.02), ylim=(0, 1.03), ylabel="share without the event")
     axes.set_xlabel(short(performance.time_name))
@@ -45,7 +45,10 @@ def kaplan_meier(performance: Performance) -> Figure:
         axes.plot(censored["time"], censored["survival"], "|", color=shade, markersize=5)
     axes.legend(loc="lower left")
     if pd.notna(performance.headline["hazard_ratio"]):
-        axes.set_title(f"{performance.headline.name.capitalize()}: {performance.split_text()}", pad=8)
+        axes.set_title(
+            f"{performance.headline.name.capitalize()}, high against low risk:\n{performance.split_text()}",
+            size=8.5,
+        )
     return figure
 
 

@@ -154,6 +154,8 @@ def _read(signature: Signature, data: Data, samples: Sheet | None, reading: Read
     with concerning(inputs.study.source or (data if isinstance(data, str | Path) else None)):
         if inputs.on_genes and not inputs.study.genes.isin(signature.weights.index).any():
             inputs = derive_features(inputs, signature.origin, signature.weights.index, model)
+        # Features in rows are read as genes would be, but must be left on their own scale.
+        inputs = replace(inputs, study=replace(inputs.study, scale="log"))
         trained, given = (each.origin.get("fingerprint") for each in (signature, inputs))
         require(
             not (trained and given) or trained == given,

@@ -46,7 +46,7 @@ def save_signature(signature: Signature, path: str | Path) -> None:
     }
     write_saved(
         path,
-        "survival",
+        "survival_signature",
         VERSION,
         var=inputs.loc[reference.means.index]
         .fillna({"weight": 0})
@@ -65,7 +65,7 @@ def save_signature(signature: Signature, path: str | Path) -> None:
 
 
 def load_signature(path: str | Path) -> Signature:
-    with reading_saved(path, "survival", VERSION) as data:
+    with reading_saved(path, "survival_signature", VERSION) as data:
         inputs, uns = data.var.set_axis(plain_index(data.var_names)), data.uns
         fields, described = uns["reference"], json.loads(uns["signature"])
         weights = inputs["weight"][inputs["weight"] != 0]
