@@ -218,3 +218,32 @@ def test_real_infections_and_injuries_raise_neutrophils_and_lower_t_cells():
     assert set(found.datasets.index) - set(found.cluster) == {"tb_london_array/latent_tb"}
     t = found.cell_changes.pivot(index="dataset", columns="cell_type", values="t").loc[found.cluster]
     assert (t["Neutrophils"] > 2).all() and (t["CD4 T cells"] < -2).all()
+
+
+@pytest.mark.parametrize(("names", "genes", "figures"), [("ef", True, 1), ("ad", False, 2)])
+def test_a_report_from_the_barest_input(blood, tmp_path, names, genes, figures):
+    """No covariates or further columns; and no cluster or fractions, or features that are not genes."""
+    for name in names:
+        logs = blood.studies[name]["expression"].iloc[:, :400]
+        save(
+            logs if genes else logs.set_axis([f"peak{at}" for at in range(400)], axis=1),
+            tmp_path / f"{name}.tsv",
+        )
+        blood.studies[name]["samples"][["group"]].rename_axis("sample").to_csv(tmp_path / f"{name}.csv")
+    (tmp_path / "all.csv").write_text(
+        "study,expression,samples\n" + "".join(f"{name},{name}.tsv,{name}.csv\n" for name in names)
+    )
+    assert run("diseases", tmp_path / "all.csv", "--permutations", 0, "-o", tmp_path / "out") is None
+    assert (tmp_path / "out/report.html").read_text().count("<figure>") == figures
+
+
+def test_shares_of_race_and_curated_numbers_are_tested(blood):
+    studies = {}
+    for name, race, age in zip(
+        "adef", ["Asian", "asian", "White", None], ["61", "70", "30", "35"], strict=True
+    ):
+        sheet = blood.studies[name]["samples"][["group"]].assign(Ethnicity=race)
+        studies[name] = blood.studies[name] | {"samples": sheet, "median age": age}
+    tests = across_diseases(studies, permutations=0).cluster_tests.set_index("property")
+    assert tests.loc["share of race asian", ["inside", "outside"]].to_list() == [1, 0]
+    assert tests.loc["median age", ["inside", "outside", "p"]].to_list() == pytest.approx([65.5, 32.5, 1 / 3])

@@ -21,7 +21,7 @@ def properties(datasets: list[Dataset]) -> pd.DataFrame:
     rows = [_of_cases(dataset) | _given(dataset) for dataset in datasets]
     with prefixed(None):
         table = read_samples(pd.DataFrame(rows, [dataset.name for dataset in datasets]))
-    races = table.columns[table.columns.str.startswith("share of race ")]
+    races = [name for name in table if name.startswith("share of race ")]
     known = table[races].notna().any(axis=1)
     table.loc[known, races] = table.loc[known, races].fillna(0.0)
     return table.dropna(axis=1, how="all")

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from unplait.notes import note
+
 
 def expected_sharing(calls: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
     """For n = 0, 1...: the mean number of genes called in at least n data sets, over all permutations of the genes.
@@ -42,6 +44,11 @@ def common_response(
         common = (rates[counts] < fdr) & (counts > calls.shape[1] / 2)
         genes[f"{direction}_in"], genes["fdr"] = counts, np.minimum(genes["fdr"], rates[counts])
         genes.loc[common, "common"] = direction
+        if not common.any() and (most := int(np.sum(counts > calls.shape[1] / 2))):
+            note(
+                f"Called no gene commonly {direction}: {most:,} are {direction} in most of the cluster, but the best FDR is "
+                f"{rates[counts.max()]:.2g}. More studies would lower it; --common-fdr accepts more."
+            )
         level = {
             "at_least": range(len(rates)),
             "genes": observed,
