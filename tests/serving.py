@@ -11,14 +11,34 @@ import httpx
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = '<img src=x onerror="alert(1)">'
-_QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 class Server:
     def __init__(self, *arguments, cwd, port=0, **environment):
-        command = [sys.executable, "-m", "unplait", "explore", *map(str, arguments), "--port", str(port), "--no-browser"]
-        self.process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
-        self.address, self.base, self.token = re.search(r"((http://\S+/)(?:\?token=(\S+))?)", self.process.stdout.readline()).groups()
+        command = [
+            sys.executable,
+            "-m",
+            "unplait",
+            "explore",
+            *map(str, arguments),
+            "--port",
+            str(port),
+            "--no-browser",
+        ]
+        self.process = subprocess.Popen(
+            command, cwd=cwd, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+        )
+        self.address, self.base, self.token = re.search(
+            r"((http://\S+/)(?:\?token=(\S+))?)", self.process.stdout.readline()
+        ).groups()
         self.port = httpx.URL(self.base).port
         headers = {"Authorization": f"token {self.token}"} if self.token else {}
         self.client = httpx.Client(base_url=f"{self.base}api/", headers=headers, timeout=120, trust_env=False)
@@ -47,7 +67,9 @@ class Server:
         key = self.call("POST", "data", {"name": name})["id"]
         for path, role in ((expression, "expression"), (sheet, "sheet")):
             if path:
-                self.client.put(f"data/{key}/files", params={"name": path.name, "role": role}, content=path.read_bytes()).raise_for_status()
+                self.client.put(
+                    f"data/{key}/files", params={"name": path.name, "role": role}, content=path.read_bytes()
+                ).raise_for_status()
         return self.get(f"data/{key}")
 
     def start(self, analysis, **answers):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "PLIER": "latent.estimator",
+    "analyse": "overview.analysis",
     "assess": "latent.assessment",
     "compare": "comparison.compare",
     "meta_analyse": "comparison.meta",

@@ -19,6 +19,7 @@ from unplait.cli import (
     genemap,
     judging,
     latent,
+    overview,
     preparing,
     single_cells,
     survival,
@@ -37,7 +38,8 @@ app = App(
 )
 _VERBS: dict[str, list[Callable[..., None] | App]] = {
     "Find signals": [
-        latent.demo,
+        overview.demo,
+        overview.analyse,
         latent.fit,
         transfer.project,
         transfer.score,

@@ -76,6 +76,16 @@ class Run:
                 render(template, self.record, **content()), encoding="utf-8"
             )
 
+    @contextmanager
+    def part(self, name: str, command: str, notes: list[str]) -> Iterator[Run]:
+        """A folder inside this one, which is a whole result of another verb."""
+        from unplait.io.results import result_folder
+
+        record = {key: self.record[key] for key in ("program", "version", "command_line", "options", "seed")}
+        record |= {"command": command, "notes": notes, "summary": []}
+        with result_folder(self.folder / name, record, []) as folder:
+            yield Run(folder, record, record["summary"], self.workspace)
+
     def say(self, line: str) -> None:
         self.summary.append(line)
 

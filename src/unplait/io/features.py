@@ -84,7 +84,14 @@ def qualified_names(names: pd.Series, matches: pd.Series) -> pd.Series:
 
 
 def describe_features(path: Path) -> tuple[pd.DataFrame, str | None]:
-    """If these are the activities that a verb wrote: the LVs' names and top genes, and their model's fingerprint."""
+    """If a verb wrote these activities or gate means: the features' names and top genes, and their model's fingerprint."""
+    if (
+        path.stem == "gate_means"
+        and (gates := path.with_name("gates.tsv")).is_file()
+        and read_record(path.parent)
+    ):
+        table = read_result_table(gates).set_index("name")
+        return pd.DataFrame({"name": table["annotation"], "top_genes": table["top_genes"]}), None
     record, lvs = read_record(path.parent), path.parent / "latent_variables.tsv"
     if not (record and path.stem == "activities" and lvs.is_file()):
         return pd.DataFrame(), None

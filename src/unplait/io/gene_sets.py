@@ -1,5 +1,6 @@
 """Gene sets from GMT files, tables and the built-in collections."""
 
+import gzip
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -65,10 +66,7 @@ def _collections(source: OneSource, species: str) -> list[Mapping[str, Collectio
             "the ids are not human or mouse genes, so the built-in gene sets do not apply. Give your own with --prior, "
             "or use --no-prior. To read rat symbols as mouse ones, say --species mouse.",
         )
-        return [
-            _read_gmt(collection_path(each))
-            for each in (default_collections(species) if name == DEFAULT else [name])
-        ]
+        return [_built_in(each) for each in (default_collections(species) if name == DEFAULT else [name])]
     with concerning(source):
         require(
             path.exists(),
@@ -80,6 +78,14 @@ def _collections(source: OneSource, species: str) -> list[Mapping[str, Collectio
             "holds no gene sets. Expected GMT, two columns (set and gene), or a 0/1 matrix.",
         )
         return [sets]
+
+
+def _built_in(name: str) -> GeneSets:
+    """These files are clean, and large enough for the care that users' files need to take time."""
+    rows = (
+        line.split("\t") for line in gzip.decompress(collection_path(name).read_bytes()).decode().splitlines()
+    )
+    return {row[0]: row[2:] for row in rows}
 
 
 def _read_file(path: Path) -> GeneSets:

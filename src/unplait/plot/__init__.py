@@ -6,7 +6,7 @@ from typing import Any
 # Imported at first use, so that one report does not wait for the libraries of another.
 _HOMES = {
     "features": ["activities", "distributions"],
-    "latent": ["convergence", "gene_sets", "loadings", "spectrum", "top_genes"],
+    "latent": ["convergence", "gene_sets", "loadings", "spectrum", "stability", "top_genes"],
     "gene_network": ["network"],
     "comparison": ["forest", "heat_map", "overlap", "splits", "volcano"],
     "assessment": [
@@ -21,7 +21,7 @@ _HOMES = {
 }
 
 
-_TOPICS = ["cells", "classify", "diseases", "enrichment", "genemap", "survival", "traits"]
+_TOPICS = ["cells", "classify", "diseases", "enrichment", "genemap", "overview", "survival", "traits"]
 
 
 def __getattr__(name: str) -> Any:

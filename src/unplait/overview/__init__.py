@@ -1,0 +1,1 @@
+"""One study through all three lenses, and where they agree."""
