@@ -221,3 +221,9 @@ def test_bad_sheets(content, message, tmp_path):
     (tmp_path / "s.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         read_samples(tmp_path / "s.csv", ["s1", "s2"])
+
+
+@pytest.mark.parametrize("top", [",group\n", "My samples,\nid,group\n", "My samples,\n,group\n"])
+def test_a_sheet_of_two_columns(top, tmp_path):
+    (tmp_path / "sheet.csv").write_text(top + "s1,control\ns2,case\ns3,case\n")
+    assert read_samples(tmp_path / "sheet.csv", ["s2", "s1"])["group"].to_list() == ["case", "control"]

@@ -184,8 +184,17 @@ def trim(grid: Grid, keep_columns: bool = False) -> Grid:
     top = [[cell for cell in grid.row(row) if cell] for row in rows[:2]]
     for position, row in enumerate(rows[:-1][:_HEAD_LINES]):
         cells, following = top[position], top[position + 1]
-        lone = counts[row] == 1 and (
-            usual > 2 or (usual == 2 and not following[-1].lstrip("-")[:1].isdecimal())
+        lone = (
+            counts[row] == 1
+            and (
+                usual > 2
+                # pandas leaves the corner of a header empty, whereas a title starts in it.
+                or (
+                    usual == 2
+                    and filled[row, filled[rows[-1]].argmax()]
+                    and not following[-1].lstrip("-")[:1].isdecimal()
+                )
+            )
         )
         # "#gene" can start a header, if numbers follow it directly.
         comment = (
