@@ -1,4 +1,4 @@
-"""Gene maps: python benchmarks/genemap.py tsne | gates | simulations | verbs | genes | samples [FOLDER]."""
+"""Gene maps: python benchmarks/genemap.py tsne | gates | simulations | verbs | paired | genes | samples [FOLDER]."""
 
 import sys
 import tempfile
@@ -144,6 +144,23 @@ def genes(folder):
     timed("map, 20,000 genes", "map", folder / "genes.tsv", "--min-cv", 0, "-o", folder / "genes")
     timed("gate", "gate", folder / "genes", "-o", folder / "regated")
     timed("display", "display", folder / "genes", "--show", "density", "-o", folder / "density")
+
+
+def paired(folder):
+    """The demo's 15 times make over 20,000 points, which go to openTSNE."""
+    studies = [("demo", DEMO, FOLDER / "influenza_samples.tsv", "hours")]
+    for name, column in (("tb_treatment_london", "time"), ("tb_sorted_cells", "tissue")):
+        studies.append(
+            (
+                name,
+                DATA / "studies" / name / "expression.tsv.gz",
+                DATA / "studies" / name / "samples.tsv",
+                column,
+            )
+        )
+    for name, expression, sheet, column in studies[::-1]:
+        options = "--samples", sheet, "--subject", "subject", "--condition", column
+        timed(f"map, {name}", "map", expression, *options, "-o", folder / f"paired_{name}")
 
 
 def samples(folder):

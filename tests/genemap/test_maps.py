@@ -119,6 +119,7 @@ def test_too_few_genes_or_samples():
         gene_map(expression.iloc[:, -40:], perplexity=50)
     with pytest.raises(InputError, match="only 0 genes would be mapped"):
         gene_map(expression, min_expression=99)
+    assert not gene_map(expression.iloc[:4]).gates
     with pytest.raises(InputError, match="at least 3 samples"):
         gene_map(expression.iloc[:2])
 

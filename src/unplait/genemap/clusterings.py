@@ -101,7 +101,7 @@ def _given(gene_map: GeneMap, source: Any) -> np.ndarray:
         times = membership.matrix.sum(axis=1)
         if np.count_nonzero(times) < 3:
             ids = sorted(set().union(*sets.values()))
-            raise too_few_in_common(np.count_nonzero(times), 3, ids, list(gene_map.genes), "the map")
+            raise too_few_in_common(int(np.count_nonzero(times)), 3, ids, list(gene_map.genes), "the map")
     labels = np.full(len(times), None, object)
     for position, name in enumerate(membership.sets):
         labels[membership.members(position)] = name

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from unplait.genemap.neighbours import nearest, nearest_on_map
 from unplait.genemap.profiles import evened, unit_rows
 
-FEWEST_GENES = 10
+FEWEST_GENES, FEWEST_SAMPLES = 10, 5
 _CLOSEST = 12  # neighbours that measure how well a gene is accompanied
 _NULL_GENES, _NULL_BINS, _NULL_SDS = 1024, 8, 3.0
 _ADJACENT, _REACH = 12, 40  # neighbours on the map
@@ -26,7 +26,7 @@ def find_islands(profiles: np.ndarray, positions: np.ndarray, genes: int, seed: 
 
     `profiles` are centred and of unit length. They hold each of the `genes` once, or once for each condition.
     """
-    if genes <= FEWEST_GENES:
+    if genes <= FEWEST_GENES or profiles.shape[1] < FEWEST_SAMPLES:
         return np.zeros(len(profiles), int)
     even = evened(profiles)
     company = _company(even)

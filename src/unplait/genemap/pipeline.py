@@ -12,6 +12,7 @@ from unplait.errors import concerning, count, listing, require
 from unplait.genemap.building import map_again, map_study
 from unplait.genemap.gate_files import carried_over, read_gates
 from unplait.genemap.gating import annotate, automatic_gates, dbscan_gates
+from unplait.genemap.islands import FEWEST_SAMPLES
 from unplait.genemap.model import GeneMap
 from unplait.genemap.pairing import pair_samples
 from unplait.genemap.settings import Embedding, Filters, Gating, Scope
@@ -107,7 +108,11 @@ def gate_map(gene_map: GeneMap, gating: Gating, sets: SetSources | None) -> Gate
         gates = dbscan_gates(gene_map, gating.eps, gating.min_points, gating.gate_on)
     else:
         gates = automatic_gates(gene_map, gating.gate_on)
-        if not gates:
+        if gene_map.pairing.shape[1] < FEWEST_SAMPLES:
+            note(
+                f"Automatic gates need {FEWEST_SAMPLES} samples or subjects, to tell a signal from chance, so there are none."
+            )
+        elif not gates:
             note(
                 "No group of genes agrees more than shuffled genes do, so there are no gates. t-SNE draws clumps in noise too."
             )

@@ -71,7 +71,8 @@ def robustness(
         gene_map.pairing.arrange(gene_map.values.to_numpy()),
         list(map(gene_map.members, gene_map.gates)),
     )
-    rows, details, examples = [], [], {}
+    rows, details = [], []
+    examples: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     for number, plan in track(plans, "Repeating the map", len(plans)):
         points = np.add.outer(np.arange(len(logs)) * len(gene_map.genes), plan.genes).ravel()
         original = gene_map.positions[points]

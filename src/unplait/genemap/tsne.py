@@ -122,7 +122,7 @@ def _forces(
     forces: np.ndarray,
 ) -> float:
     """Attraction and repulsion, in x and y, between these points and all later ones. Returns their sum of w."""
-    zero, one, total = np.float32(0), np.float32(1), 0.0
+    zero, one, total = np.float32(0), np.float32(1), np.float64(0)
     x, y, pull_x, pull_y, push_x, push_y = places[0], places[1], forces[0], forces[1], forces[2], forces[3]
     for kind in range(4):
         for i in range(points):

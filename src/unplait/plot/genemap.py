@@ -59,7 +59,9 @@ def frame_axes(axes: Axes, positions: np.ndarray) -> None:
 
 def draw_points(axes: Axes, positions: np.ndarray, colours: Any, inches: float) -> Any:
     size = float(np.clip(750 * inches**2 / (len(positions) + 300), 1, 30))
-    return axes.scatter(*positions.T, s=size, c=colours, linewidths=0, rasterized=len(positions) > 500)
+    return axes.scatter(
+        positions[:, 0], positions[:, 1], s=size, c=colours, linewidths=0, rasterized=len(positions) > 500
+    )
 
 
 def _draw(axes: Axes, gene_map: GeneMap, shown: Display, inches: float, numbers: bool = True) -> None:
@@ -78,9 +80,17 @@ def _draw(axes: Axes, gene_map: GeneMap, shown: Display, inches: float, numbers:
             axes.add_patch(Polygon(gate.polygon, fill=False, edgecolor=gate.colour, linewidth=1))
         own = gene_map.positions[points[gene_map.labels[points] == gate.number]]
         if numbers and shown.kind != "highlight" and len(own) and gate.number <= 3 * _MOST_IN_LEGEND:
-            box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+            x, y = np.median(own, axis=0)
+            box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
             axes.text(
-                *np.median(own, axis=0), str(gate.number), ha="center", va="center", fontsize=7.5, bbox=box
+                x,
+                y,
+                str(gate.number),
+                ha="center",
+                va="center",
+                fontsize=8,
+                weight="bold",
+                bbox=box,
             )
 
 
