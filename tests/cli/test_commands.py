@@ -47,19 +47,6 @@ def test_set_weights_file(files, study, tmp_path):
     np.testing.assert_allclose(tsv(tmp_path / "out/activities.tsv"), expected, atol=1e-6)
 
 
-def test_demo_shows_interferon_rising_in_the_ill(tmp_path):
-    assert run("demo", "-o", tmp_path) is None
-    first = re.search(
-        r"By hours and outcome</h3>\s*<p>(LV\d+) \(<b>(.*?)</b>", (tmp_path / "report.html").read_text()
-    )
-    assert "INTERFERON" in first[2].upper()
-    sheet = tsv(tmp_path / "samples.tsv")
-    means = tsv(tmp_path / "activities.tsv")[first[1]].groupby([sheet["outcome"], sheet["hours"] > 40]).mean()
-    assert means["ill", True] - means["ill", False] > 5 * abs(
-        means["healthy", True] - means["healthy", False]
-    )
-
-
 @pytest.mark.parametrize("name", [path.name for path in sorted(SHARED.glob("data/studies/*"))] or ["absent"])
 def test_every_study_fits(name, tmp_path):
     folder = shared(f"data/studies/{name}")

@@ -21,7 +21,6 @@ from unplait.cli.common import (
     running,
     title_of,
 )
-from unplait.data import FOLDER
 from unplait.errors import count, require
 from unplait.genes.collections import COLLECTIONS, DEFAULT, default_collections
 from unplait.latent.settings import Settings
@@ -71,53 +70,32 @@ def fit(
     """
     with running("fit", locals(), [Path(source) for source in prior or []]) as run:
         require(not (prior and no_prior), "--prior and --no-prior contradict each other.")
-        fit_and_write(
-            run,
-            expression,
-            prior=None if no_prior else prior or [DEFAULT],
-            k=k,
-            samples=samples,
-            batch=batch,
-            subject=subject,
-            by=by,
-            set_weights=set_weights,
-            reading=reading,
-            settings=settings,
+        from unplait.io.features import read_named_numbers
+        from unplait.io.sheets import sheet_column
+        from unplait.latent.compendium import gather
+        from unplait.latent.fit import Request
+        from unplait.latent.trust import fit_and_judge
+
+        prior = None if no_prior else prior or [DEFAULT]
+        weights = read_named_numbers(set_weights).to_dict() if set_weights else None
+        inputs = gather(expression, samples, batch, reading, prior, run.workspace)
+        study, sheet, batches = inputs.study, inputs.sheet, inputs.batches
+        by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
+        model, activities = fit_and_judge(
+            inputs, Request(prior, k, settings, weights), run.workspace, subject
         )
-
-
-def fit_and_write(
-    run: Run,
-    expression: list[Path],
-    *,
-    prior: Sequence[str] | None = (DEFAULT,),
-    k: int | None = None,
-    samples: Path | None = None,
-    batch: str | None = None,
-    subject: str | None = None,
-    by: list[str] | None = None,
-    set_weights: Path | None = None,
-    reading: Any = DEFAULT_READING,
-    settings: Settings = DEFAULT_SETTINGS,
-    **page: str,
-) -> tuple[Any, Any]:
-    """All that `fit` does, into the run's folder. Returns the model and the activities. `page` may have a title and an introduction."""
-    from unplait.io.features import read_named_numbers
-    from unplait.io.sheets import sheet_column
-    from unplait.latent.compendium import gather
-    from unplait.latent.fit import Request
-    from unplait.latent.trust import fit_and_judge
-
-    prior = None if prior is None else list(prior)
-    request = Request(prior, k, settings, read_named_numbers(set_weights).to_dict() if set_weights else None)
-    inputs = gather(expression, samples, batch, reading, prior, run.workspace)
-    study, sheet, batches = inputs.study, inputs.sheet, inputs.batches
-    by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
-    model, activities = fit_and_judge(inputs, request, run.workspace, subject)
-    del inputs  # a summary's matrix is large
-    page = {"title": title_of(expression)} | page
-    write_fit(run, model, activities, study, sheet, prior=prior, batches=batches, by=by, **page)
-    return model, activities
+        del inputs  # a summary's matrix is large
+        write_fit(
+            run,
+            model,
+            activities,
+            study,
+            sheet,
+            title=title_of(expression),
+            prior=prior,
+            batches=batches,
+            by=by,
+        )
 
 
 def write_fit(
@@ -131,7 +109,6 @@ def write_fit(
     prior: Sequence[str] | None = (DEFAULT,),
     batches: Any = None,
     by: list[str] | None = None,
-    introduction: str = "",
 ) -> None:
     """A new model's tables, its samples' activities, and its report. A summary has no study and no activities."""
     from unplait.latent.transfer import standardised_genes
@@ -174,7 +151,6 @@ def write_fit(
         input_scale = study.scale if study else model.reference.normalisation.scale if model.reference else ""
         return drawn | {
             "title": title,
-            "introduction": introduction,
             "prior_names": sources,
             "input_scale": input_scale,
         }
@@ -208,25 +184,6 @@ def write_model(run: Run, model: Any) -> None:
     if model.flags is not None and any(model.flags):
         run.say(
             f"Flagged {count(sum(model.flags != ''), 'LV')} as following a batch, the depth or one sample."
-        )
-
-
-def demo(*, out: Out = Path("demo"), no_report: NoReport = False) -> None:
-    """Analyse the built-in influenza study."""
-    with running("demo", locals()) as run:
-        introduction = (
-            "Seventeen volunteers were given influenza virus, and gave blood 15 times over the next 108 hours (Huang et al., 2011). "
-            "Nine fell ill, and eight stayed healthy. The fit was told none of this."
-        )
-        study, sheet = FOLDER / "influenza.tsv.gz", FOLDER / "influenza_samples.tsv"
-        fit_and_write(
-            run,
-            [study],
-            samples=sheet,
-            by=["hours", "outcome"],
-            settings=Settings(stability=True),
-            title="an influenza challenge",
-            introduction=introduction,
         )
 
 
@@ -272,7 +229,6 @@ def plot(
         from unplait.io.features import read_features, result_file
         from unplait.latent.storage import load_model
         from unplait.latent.transfer import load_for
-        from unplait.plot.latent import stability
 
         require_choice("--format", format, ("svg", "pdf", "png"))
         require(lv or not (by or expression), "say which LVs to draw, with --lv.")
@@ -282,7 +238,7 @@ def plot(
         if len(model.changes):
             figures |= {"spectrum": draw.spectrum(model), "convergence": draw.convergence(model)}
         if model.stability is not None:
-            figures["stability"] = stability(model)
+            figures["stability"] = draw.stability(model)
         figures |= {f"{key}_loadings": draw.loadings(model, key) for key in keys}
         figures |= {f"{key}_network": draw.network(model, key) for key in keys}
         if expression:

@@ -11,8 +11,9 @@ _NEGLIGIBLE = 1e-3
 # Margins above the edge of the noise, in units of the Tracy-Widom law. Pure noise passes the first once in 500 times.
 # Once something is there, the second serves: an LV too many costs far less than one too few.
 _FIRST_MARGIN, _LATER_MARGIN = 3.0, -1.0
+_LEAST_LIMIT = 30
 RULE_TEXT = {
-    "noise": "the components that stand above the noise, up to twice the elbow of the singular values",
+    "noise": f"the components that stand above the noise, up to {_LEAST_LIMIT} or twice the elbow of the singular values",
     "elbow": "twice the elbow of the singular values, as in R PLIER",
     "multiplier": "1.3 times the elbow of the singular values, as in MultiPLIER",
     "permutation": f"the components that beat {PERMUTATIONS} permutations of each gene, at p ≤ 0.1",
@@ -43,7 +44,8 @@ def choose_k(rule: str, singular_values: np.ndarray, gram: Gram, random: np.rand
     if rule == "permutation":
         return _beyond_permutations(singular_values, gram, random)
     k = round(elbow(singular_values) * (1.3 if rule == "multiplier" else 2))
-    return min(k, int(0.9 * gram.n_samples))
+    # With few samples the elbow is erratic, and may fall among components that are plainly real.
+    return min(max(k, _LEAST_LIMIT) if rule == "noise" else k, int(0.9 * gram.n_samples))
 
 
 def above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, freedom: int) -> int:

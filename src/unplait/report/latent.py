@@ -8,7 +8,7 @@ import pandas as pd
 from unplait import plot
 from unplait.latent.model import STABLE_FROM, Model
 from unplait.latent.validation import number_of_tests
-from unplait.plot.latent import gene_heat_map, stability
+from unplait.plot.latent import gene_heat_map
 from unplait.prepare.annotations import telling_views
 
 # Drawing takes far longer than fitting, so a report draws the most telling; `unplait plot` draws any other.
@@ -71,7 +71,7 @@ def fit_content(
     content = model_content(model) | {
         "spectrum": plot.spectrum(model),
         "convergence": plot.convergence(model),
-        "stability": None if model.stability is None else stability(model),
+        "stability": None if model.stability is None else plot.stability(model),
         "stable_from": STABLE_FROM,
         "tests": number_of_tests(model.provenance["settings"]["holdout"]),
     }
