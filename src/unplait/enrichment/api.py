@@ -49,7 +49,7 @@ def enrich(
 ) -> Enrichment:
     """Which gene sets hold more of a list's genes than chance would give. The options are those of `unplait enrich`.
 
-    `lists` is a list of genes, a dictionary of lists, a file of either, a map's folder, or a fitted PLIER.
+    `lists` is a list of genes, a dictionary of lists, a file of either, a map or its folder, or a fitted PLIER.
     `background` is the measured genes: ids, a file of them, or the expression data. A map and a model know theirs.
     `sets` are by default GO's biological processes and the built-in pathways and markers.
     """

@@ -95,11 +95,17 @@ def _annotated(lists: GeneSets, sets: SetSources | None, reading: Reading) -> Me
 def lists_and_background(
     source: Any, background: Any, sets: SetSources | None, reading: Reading, top_genes: int
 ) -> tuple[GeneSets, Measured]:
-    # A model is known by what it can do, since the latent package lies above this one.
+    # A model and a map are known by what they have, since their packages lie above this one.
     model = getattr(source, "model_", source)
     own = None
     if hasattr(model, "loadings") and not isinstance(model, pd.DataFrame):
         lists, own = model.gene_sets(top_genes), Measured(model.genes, model.species, model.keep_ids)
+    elif hasattr(source, "gates") and not isinstance(source, pd.DataFrame):
+        detected = source.statistics.genes[source.detected]
+        lists, own = (
+            source.gene_sets(),
+            Measured(detected, source.settings["species"], source.settings["keep_ids"]),
+        )
     else:
         lists = read_lists(source)
     if background is not None:
