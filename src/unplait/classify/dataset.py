@@ -35,7 +35,7 @@ from unplait.progress import track
 
 MAX_DISEASES = 100
 _LOW_SHARE, _MOST_MISSING = 0.25, 0.2
-_BYTES_A_FEATURE = 32  # float32, in the eight forms that training and testing hold
+_BYTES_A_FEATURE = 20  # float32, for training and for testing, and the copies that joining them takes
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,10 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
 
 
 def _stacked(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {kind: np.concatenate([part[kind] for part in parts]) for kind in parts[0]}
+    return {
+        kind: np.ascontiguousarray(np.concatenate([part[kind] for part in parts]), np.float32)
+        for kind in parts[0]
+    }
 
 
 def _filtered_genes(names: list[str], logs: list[Study]) -> pd.Index:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from unplait.compiled import kernel
+
 CONTROL = -1
 INNER_FOLDS = 10
 _MEASURED_IN_CASES = 0.8
@@ -15,34 +17,55 @@ class Features:
     values: np.ndarray  # samples × features, NaN where a sample lacks one
 
     @cached_property
-    def seen(self) -> np.ndarray:
-        return (~np.isnan(self.values)).astype(np.float32)
-
-    @cached_property
-    def filled(self) -> np.ndarray:
-        """What was not measured counts as being like the controls."""
-        return np.nan_to_num(self.values)
-
-    @cached_property
-    def squares(self) -> np.ndarray:
-        return self.filled**2
-
-    @cached_property
     def has_any(self) -> np.ndarray:
-        return np.asarray(self.seen.any(axis=1))
+        return np.asarray(~np.isnan(self.values).all(axis=1))
+
+    def filled(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """What was not measured counts as being like the controls."""
+        part = np.empty((int(rows.sum()), len(columns)), np.float32)
+        _take(self.values, np.flatnonzero(rows), columns, part)
+        return part
 
     def ranked(self, cases: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The features by falling |t|, among those measured in most cases. A sample of weight 0 plays no part."""
-        groups = np.array([weights * cases, weights * ~cases], np.float32)
-        totals = groups @ self.seen
+        sums = np.zeros((3, 2, self.values.shape[1]), np.float32)
+        _sum_by_group(self.values, cases, weights.astype(np.float32), *sums)
+        totals = sums[0]
         usable = np.flatnonzero(
             (totals[0] >= _MEASURED_IN_CASES * totals[0].max()) & (totals > 0).all(axis=0)
         )
-        means, squares = (
-            (groups @ part)[:, usable] / totals[:, usable] for part in (self.filled, self.squares)
-        )
+        means, squares = sums[1:, :, usable] / totals[:, usable]
         t = np.abs(means[0] - means[1]) / np.sqrt(np.maximum((squares - means**2).sum(axis=0), 1e-6))
         return usable[np.argsort(-t, kind="stable")]
+
+
+@kernel
+def _take(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, part: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            value = values[rows[i], columns[j]]
+            part[i, j] = value if value == value else 0
+
+
+@kernel
+def _sum_by_group(
+    values: np.ndarray,
+    cases: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Weighted, over the values that are not NaN. Cases are group 0."""
+    for i in range(len(values)):
+        group, weight = 0 if cases[i] else 1, weights[i]
+        if weight > 0:
+            for j in range(values.shape[1]):
+                seen = values[i, j] == values[i, j]
+                value = values[i, j] if seen else np.float32(0)
+                totals[group, j] += weight if seen else np.float32(0)
+                sums[group, j] += weight * value
+                squares[group, j] += weight * value * value
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class Trial:
         best, learner = int(self.aucs[size].argmax()), LEARNERS[task.learner]
         cases, weights = task.pool.labels == task.disease, task.pool.weights(task.disease, task.rows)
         columns = features.ranked(cases, weights)[: self.tops[size]]
-        values = features.filled[task.rows][:, columns]
+        values = features.filled(task.rows, columns)
         rule = learner.rules(values, cases[task.rows], weights[task.rows], task.seed, best)[0]
         scored = ~np.isnan(self.scores[size, best])
         calibration = _calibrate(self.scores[size, best, scored], cases[scored], weights[scored])
@@ -80,7 +80,7 @@ class Trial:
             weights *= random.exponential(size=task.pool.people.max() + 1)[task.pool.people]
             weights /= 2 * np.where(cases, weights[cases].sum(), weights[~cases].sum())
             columns = features.ranked(cases, weights)[: len(member.columns)]
-            values, setting = features.filled[task.rows][:, columns], learner.settings.index(member.setting)
+            values, setting = features.filled(task.rows, columns), learner.settings.index(member.setting)
             rule = learner.rules(values, cases[task.rows], weights[task.rows], task.seed, setting)[0]
             chosen[columns] += learner.importances(rule) != 0
         return chosen / _RUNS
@@ -106,7 +106,7 @@ def try_kind(task: Task, kind: str, tops: Sequence[int]) -> Trial | None:
         order = features.ranked(cases, weights)[: sizes[-1]]
         if not len(order):
             continue
-        own, other = (features.filled[np.ix_(part, order)] for part in (train, test))
+        own, other = (features.filled(part, order) for part in (train, test))
         for position, size in enumerate(sizes):
             scores[position][:, test] = held_out_scores(
                 learner, own[:, :size], cases[train], weights[train], other[:, :size], task.seed
