@@ -147,7 +147,7 @@ def genes(folder):
 
 
 def paired(folder):
-    """The demo's 15 times make over 20,000 points, which go to openTSNE."""
+    """The demo's 15 times make 22,500 points."""
     studies = [("demo", DEMO, FOLDER / "influenza_samples.tsv", "hours")]
     for name, column in (("tb_treatment_london", "time"), ("tb_sorted_cells", "tissue")):
         studies.append(

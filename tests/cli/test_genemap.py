@@ -54,6 +54,7 @@ def test_the_files_agree_with_each_other_and_with_python(folder, monkeypatch):
         tsv("mapped/gate_means.tsv")["gate2"], expression[sets["gate2"]].mean(axis=1), rtol=1e-6
     )
     assert tsv("compared/comparison.tsv")["fdr"].min() < 1e-3 and len(tsv("compared/normality.tsv")) == 3
+    assert "top_genes" in tsv("compared/comparison.tsv")
     assert list(tsv("scored/scores.tsv")) == list(sets)
     assert set(tsv("inside_gate1/map.tsv").index) == set(sets["gate1"])
 

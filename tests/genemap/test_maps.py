@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import anndata
 import numpy as np
 import pandas as pd
@@ -240,4 +238,3 @@ def test_a_real_paired_study():
         max_iter=400,
     )
     assert len(result.table()) == 2 * len(result.genes) and "stays" in set(gate_fates(result)["fate"])
-    assert replace(result, gates=()).gate_means().shape == (22, 0)

@@ -33,7 +33,9 @@ class Gate:
             f"a gate's number must be a whole number from 1, not {self.number!r}.",
         )
         require(
-            isinstance(self.name, str) and self.name.strip() and self.name.isprintable(),
+            isinstance(self.name, str)
+            and self.name.strip()
+            and not re.search(r"[\x00-\x1f\ud800-\udfff]", self.name),
             f"gate {self.number} needs a name, on one line.",
         )
         require(

@@ -1,6 +1,6 @@
 """t-SNE (van der Maaten and Hinton, 2008), with PRESTO's early stop.
 
-The cost is KL(P‖Q), with q_ij = w_ij / Σw and w_ij = 1 / (1 + ‖y_i − y_j‖²). Up to about 20,000 points, summing
+The cost is KL(P‖Q), with q_ij = w_ij / Σw and w_ij = 1 / (1 + ‖y_i − y_j‖²). Up to tens of thousands of points, summing
 over every pair in vector registers is quicker than any approximation; larger maps go to openTSNE.
 """
 
@@ -18,7 +18,7 @@ from unplait.progress import snapshot, track
 from unplait.threads import own_threads
 
 Callback = Callable[[int, float, np.ndarray], None]  # iteration, cost, positions
-MOST_EXACT_POINTS = 20_000
+MOST_EXACT_POINTS = 35_000
 START_SPREAD = 1e-4
 LOWEST_COST = 0.2
 _EXAGGERATION, _EXAGGERATED_STEPS = 12.0, 250
