@@ -65,7 +65,7 @@ def null(shuffles="20"):
         diseases=["tb", "sle"], top=100, model=unplait.PLIER(n_components=30).fit(BLOOD)
     )
     tables = []
-    for seed in range(int(shuffles)):
+    for seed in range(100, 100 + int(shuffles)):
         random = np.random.default_rng(seed)
         shuffled = {
             name: (study, sheet.assign(group=random.permutation(sheet["group"])))
@@ -159,7 +159,7 @@ def verbs():
 
 
 def large():
-    """The paper's size: seven studies, each made 400 samples by mixing pairs of its own and adding noise."""
+    """Seven studies, each made 200 samples by mixing pairs of its own and adding noise."""
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
         folder, studies = Path(name), {}
@@ -168,17 +168,17 @@ def large():
                 load_study(row["expression"]).normalised().frame(),
                 sheet_of(row["expression"])["group"],
             )
-            first = groups.sample(400, replace=True, random_state=0)
+            first = groups.sample(200, replace=True, random_state=0)
             second = [random.choice(groups.index[groups == group]) for group in first]
             values = (logs.loc[first.index].to_numpy() + logs.loc[second].to_numpy()) / 2
             values += 0.2 * random.standard_normal(values.shape, np.float32)
-            ids = pd.Index([f"s{number}" for number in range(400)], name="sample")
+            ids = pd.Index([f"s{number}" for number in range(200)], name="sample")
             studies[study] = {"expression": folder / f"{study}.parquet", "samples": folder / f"{study}.tsv"}
             pd.DataFrame(values.astype(np.float32), ids, logs.columns).to_parquet(
                 studies[study]["expression"], compression=None, use_dictionary=False
             )
             first.set_axis(ids).to_csv(studies[study]["samples"], sep="\t")
-        time_verbs("2,800 samples", studies, studies[SEVEN[0]], folder, evaluate=False)
+        time_verbs("1,400 samples", studies, studies[SEVEN[0]], folder, evaluate=False)
 
 
 if __name__ == "__main__":

@@ -59,6 +59,8 @@ def test_one_patient_gets_from_a_saved_reference_what_the_study_gave(trained, tm
         np.testing.assert_allclose(alone, whole.probabilities.iloc[[15]], rtol=1e-5)
     with pytest.raises(InputError, match="another platform"):
         trained.predict_proba(NEW.iloc[[15]] + 3, reference=whole.reference)
+    with pytest.raises(InputError, match=r"only 3 of its 3 genes .* of the reference"):
+        trained.predict_proba(NEW.iloc[[15], :3], reference=whole.reference)
     with pytest.raises(InputError, match="needs a reference"):
         trained.predict_proba(NEW)
     with pytest.raises(InputError, match="2 reference samples, and at least 4"):

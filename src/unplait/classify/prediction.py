@@ -23,7 +23,7 @@ from unplait.classify.rules import probability
 from unplait.classify.scaling import typical_variance, z_scores
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
-from unplait.genes.identifiers import too_few_in_common
+from unplait.genes.identifiers import locate, too_few_in_common
 from unplait.io.sheets import Sheet
 from unplait.io.workspace import Workspace
 from unplait.latent.reference import Reference
@@ -148,6 +148,11 @@ def _against_saved(
 ) -> dict[str, np.ndarray]:
     reference = controls.reference
     _check_size(reference.n_samples, FEWEST_CONTROLS)
+    known = reference.means.index
+    if (
+        common := int(np.sum(locate(known, study.genes, exact=study.keep_ids) >= 0))
+    ) < FEWEST_GENES and study.species == reference.species:
+        raise too_few_in_common(common, FEWEST_GENES, study.genes, known, "the reference")
     if foreign_samples(study, reference):
         raise InputError(
             "the typical gene lies far from the reference, so these samples come from another platform or normalisation, "
