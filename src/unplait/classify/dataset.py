@@ -92,12 +92,14 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
 
     composition, fractions = choose_composition(settings, studies)
     first = studies[0].study
+    loadings, ridge = (None, 0.0) if model is None else _loadings(model, logs)
     recipe = Recipe(
         settings.kinds,
         _filtered_genes(names, logs),
         composition,
         not settings.ols,
-        *((None, 0.0) if model is None else _loadings(model, logs)),
+        loadings,
+        ridge,
         first.species,
         first.keep_ids,
     )

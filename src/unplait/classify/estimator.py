@@ -93,7 +93,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
     def _studies(self, X: Data, y: Any, study: Any) -> Studies:
         if y is None:
             require(study is None, "`study` goes with one table X and its labels y.")
-            return X  # type: ignore[no-any-return]
+            return X
         whole = load_study(X, self._reading())
         labels = sample_labels(y, whole.sheet()).rename(self.get_params(deep=False)["label"]).to_frame()
         names = (

@@ -78,7 +78,7 @@ def feature_sets(evaluation: Evaluation) -> Figure:
             rows = [variants.index(key) for key in zip(table["features"], table["learner"], strict=True)]
             shades = [_shade(name) for name in table["features"]]
             if rows:
-                panel.scatter(table["auc"], rows, color=shades, **style)  # type: ignore[arg-type]
+                panel.scatter(table["auc"], rows, color=shades, **style)
         panel.hlines(rows, means["low"], means["high"], colors=shades or None)
         panel.set_title(f"{short(disease, 24)} against {side}")
     names = [
