@@ -75,6 +75,9 @@ def fit_content(
         "stable_from": STABLE_FROM,
         "tests": number_of_tests(model.provenance["settings"]["holdout"]),
     }
+    content["headlines"] = named = content["named"]
+    if model.flags is not None:
+        content["headlines"] = named.sort_values("flags", key=lambda flags: flags != "", kind="stable")
     top = model.gene_sets(GENES_SHOWN)
     drawn = [lv for lv in content["lvs"].index[:MOST_GENE_FIGURES] if top[lv]]
     if activities is None or scores_of is None:
