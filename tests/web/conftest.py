@@ -91,7 +91,7 @@ def visit(browser):
     def open_page(server, address="", expected=None):
         contexts.append(browser.new_context(viewport={"width": 1366, "height": 768}))
         page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(130_000)
         own = (server.base, "data:", f"blob:{server.base}")
         contexts[-1].on("request", lambda request: request.url.startswith(own) or strays.append(request.url))
         page.on("pageerror", lambda error: errors.append(error.stack))

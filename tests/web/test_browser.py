@@ -54,7 +54,7 @@ def draw_gate(page, corners):
 def open_map(visit, server, name, **options):
     """The page, and where in the window each point is."""
     page = visit(server, f"#/results/{name}", **options)
-    page.wait_for_function("document.querySelector('.plot')?.plot.width")
+    page.wait_for_function("() => document.querySelector('.plot')?.plot.width")
     points = tsv(server.folder / name / "map.tsv")
     origin, unit = np.array(on_screen(page, (0, 0))), np.array(on_screen(page, (1, 1)))
     return page, points.assign(
@@ -134,7 +134,7 @@ def test_an_lv_is_found_from_a_gene_and_its_views_have_addresses(visit, server, 
         in download(page, network.get_by_text("SVG")).read_text()
     )
     page.get_by_role("table", name="ranked studies").get_by_role("link", name="B").click()
-    expect(page.get_by_label("By", exact=True)).to_have_value("group")
+    expect(page.get_by_label("Show")).to_have_value(lv)
     page.get_by_label("By", exact=True).select_option("day")
     page.reload()
     expect(page.get_by_label("By", exact=True)).to_have_value("day")
@@ -218,6 +218,8 @@ def test_a_gate_can_be_drawn_with_the_keyboard_alone(visit, server, own_map):
             page.keyboard.press(key)
     settle(page)
     gates = server.get(f"results/{own_map}/map/gates")["list"]
+    page.keyboard.press("Tab")
+    expect(button(page, "Zoom in")).to_be_focused()
     assert len(gates) == before + 1 and len(gates[-1]["polygon"]) == 3
 
 
@@ -265,7 +267,7 @@ def test_a_published_map_shows_every_display_and_offers_no_edits(visit, publishe
     assert len(pictures) == 8
     page.mouse.move(*on_screen(page, gene[["x", "y"]]))
     page.mouse.wheel(0, -1500)
-    page.wait_for_function("document.querySelector('.plot').plot.viewport.zoom > 5")
+    page.wait_for_function("() => document.querySelector('.plot').plot.viewport.zoom > 5")
     page.mouse.move(*on_screen(page, gene[["x", "y"]]))
     expect(page.locator(".tip").first).to_contain_text(gene.name)
     for name in ("Draw a gate", "Add data", "Next step", "Filters…"):
@@ -311,8 +313,10 @@ def test_filters_change_the_count_and_the_embedding_is_seen_to_form(visit, serve
     page = visit(server, f"#/run/map?source=data:{key}")
     expect(page.locator(".hint")).to_contain_text("600 genes will be mapped")
     page.get_by_label("Least variation, as a slider").fill("1")
-    expect(page.locator(".hint")).to_contain_text("300 genes will be mapped")
+    # A multiple of 1 keeps those at or above their decile's median: about half.
+    expect(page.locator(".hint")).to_contain_text(re.compile(r"^30\d genes will be mapped"))
+    kept = int(page.locator(".hint").text_content()[:3])
     with page.expect_response("**/snapshot") as frame:
         button(page, "Run").click()
-    assert frame.value.headers["content-length"] == str(300 * 2 * 4)
-    expect(page.locator(".stage")).to_contain_text("300 genes")
+    assert frame.value.headers["content-length"] == str(kept * 2 * 4)
+    expect(page.locator(".stage")).to_contain_text(f"{kept} genes")

@@ -24,8 +24,11 @@ TRIANGLE = [[-100, -100], [100, -100], [0, 0]]
 
 def test_a_job_gives_the_command_lines_numbers_and_shows_its_command(server, inputs, tmp_path):
     key = server.add_study("same", inputs / "study.tsv", inputs / "samples.csv")["id"]
+    server.client.put(
+        f"data/{key}/files?name=sets.gmt&role=gene_sets", content=(inputs / "sets.gmt").read_bytes()
+    )
     server.call("PATCH", f"data/{key}", {"species": "human", "scale": "log"})
-    job = server.finish(server.start("fit", source=f"data:{key}", k=4, seed=3, sets=["hallmark"]))
+    job = server.finish(server.start("fit", source=f"data:{key}", k=4, seed=3, sets=["file:same/sets.gmt"]))
     assert job["state"] == "done", job
     assert server.get(f"results/{job['result']}")["command_line"] == job["command_line"]
     assert {"--stability", "--species", "--scale"} <= set(shlex.split(job["command_line"]))
@@ -40,7 +43,7 @@ def test_a_job_gives_the_command_lines_numbers_and_shows_its_command(server, inp
             "--seed",
             3,
             "--prior",
-            "hallmark",
+            inputs / "sets.gmt",
             "--stability",
             "--no-report",
             "-o",

@@ -127,6 +127,14 @@ class Catalogue:
     def at(self, folder: Path) -> Result | None:
         return next((result for result in self.results() if result.folder == folder), None)
 
+    def inputs_of(self, result: Result) -> dict[str, str]:
+        """The checksum of each file that it was made from. A part of a full analysis has those of the whole."""
+        whole = self._known.get(result.parent or "", result)
+        return dict(result.record.get("inputs") or whole.record.get("inputs") or {})
+
+    def serves(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(root) for root in self.roots)
+
     def model_of(self, result: Result) -> Result | None:
         """The model whose LVs a result is about, if it is served too."""
         if result.has_model:

@@ -270,7 +270,7 @@ class Form:
     def _with_sheet(self, source: Source) -> Source:
         """A result keeps the sheet that it was made with, but its study may have a newer one."""
         assert source.result
-        inputs = {Path(path).parent for path in source.result.record.get("inputs", {})}
+        inputs = {Path(path).parent for path in self.site.catalogue.inputs_of(source.result)}
         studies = {key: of_dataset(dataset) for key, dataset in self.datasets().items() if dataset.sheet}
         origin = next(
             (key for key, study in studies.items() if study.sheet and study.sheet.parent in inputs), None

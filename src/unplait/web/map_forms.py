@@ -127,10 +127,14 @@ def _saved_map(form: Form) -> tuple[Result, Any]:
 
 def _served_input(form: Form, result: Result, name: str | None) -> Path | None:
     """A file that a result was made from, if it lies unchanged in a served folder."""
+    catalogue = form.site.catalogue
     for folder in [Path.cwd(), *result.folder.parents] if name else []:
         path = (folder / str(name)).resolve()
-        served = any(path.is_relative_to(root) for root in form.site.catalogue.roots)
-        if served and path.is_file() and checksum(path) == result.record.get("inputs", {}).get(name):
+        if (
+            catalogue.serves(path)
+            and path.is_file()
+            and checksum(path) == catalogue.inputs_of(result).get(str(name))
+        ):
             return path
     return None
 
@@ -141,7 +145,7 @@ def _origins(form: Form, result: Result, gene_map: Any) -> dict[str, Source]:
 
     options, inputs = (
         result.record.get("options", {}),
-        {Path(path).parent for path in result.record.get("inputs", {})},
+        {Path(path).parent for path in form.site.catalogue.inputs_of(result)},
     )
     datasets = sorted(form.datasets().items(), key=lambda item: item[1].folder not in inputs)
     found = {

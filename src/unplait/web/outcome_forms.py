@@ -1,10 +1,13 @@
 """The forms that learn or predict an outcome: a disease, or survival."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from unplait.errors import require
 from unplait.io.tsv import write_table
 from unplait.web.catalogue import Result
 from unplait.web.columns import is_groups, varies
@@ -171,17 +174,32 @@ def survival(form: Form) -> list[str]:
     ]
 
 
+def _files_named(origin: Any) -> Iterator[Path]:
+    if isinstance(origin, dict | list):
+        for each in origin.values() if isinstance(origin, dict) else origin:
+            yield from _files_named(each)
+    elif isinstance(origin, str) and Path(origin).exists():
+        yield Path(origin)
+
+
 def risk(form: Form) -> list[str]:
+    from unplait.survival.signature import load_signature
+
     signature = form.result(
         "signature", "Signature", is_signature, "This needs a survival signature. Learn one first."
     )
+    # A signature on LVs or cell fractions reads the files that made those.
+    origin = load_signature(signature.whole()).origin
+    for path in _files_named([origin.get(key) for key in ("model", "reference", "fractions")]):
+        require(
+            form.site.catalogue.serves(path) or path.resolve().is_relative_to(form.site.datasets.folder),
+            f"{signature.name} needs {path}, which is not served. Name its folder to “unplait explore” too.",
+        )
     study = form.source()
-    model = form.site.catalogue.model_of(signature)
     return [
         "survival",
         "predict",
         str(signature.whole()),
         *study.words,
-        *option("--model", model and model.file("model.h5ad")),
         *_outcome(form, study, "Not known")[0],
     ]

@@ -9,6 +9,7 @@ export function h(description, ...children) {
   for (const [name, value] of Object.entries(properties)) {
     if (value === undefined || value === null) continue;
     if (name === "style") Object.assign(element.style, value);
+    else if (typeof value === "function") element.addEventListener(name.slice(2), value); // as a property, a false result would cancel the event
     else if (name.includes("-") || name === "list" || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }

@@ -44,7 +44,7 @@ export const iconButton = (picture, label, onclick, kind = "plain") =>
 
 export function menu(label, items, kind = "") {
   const details = h("details.menu", h(`summary.button.${kind}`, label, icon("down")), h("", {onclick: () => (details.open = false)}, items));
-  details.onkeydown = event => event.key === "Escape" && (details.open = false);
+  details.addEventListener("keydown", event => event.key === "Escape" && (details.open = false));
   details.addEventListener("focusout", event => event.relatedTarget && !details.contains(event.relatedTarget) && (details.open = false));
   return details;
 }

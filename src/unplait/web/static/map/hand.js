@@ -19,13 +19,13 @@ export class Hand {
     const {element} = plot;
     element.tabIndex = 0;
     element.role = "application";
-    element.onpointerdown = event => event.button === 0 && this.#press(event);
-    element.onpointermove = event => this.#move(this.#place(event));
-    element.onpointerup = event => this.#release(this.#place(event));
-    element.onpointercancel = () => this.stop();
-    element.onpointerleave = () => map.hover(-1);
-    element.ondblclick = event => (this.drawing ? this.finish() : this.#dropCorner(this.#place(event)));
-    element.onkeydown = event => !event.ctrlKey && !event.metaKey && this.#key(event) && event.preventDefault();
+    element.addEventListener("pointerdown", event => event.button === 0 && this.#press(event));
+    element.addEventListener("pointermove", event => this.#move(this.#place(event)));
+    element.addEventListener("pointerup", event => this.#release(this.#place(event)));
+    element.addEventListener("pointercancel", () => this.stop());
+    element.addEventListener("pointerleave", () => map.hover(-1));
+    element.addEventListener("dblclick", event => (this.drawing ? this.finish() : this.#dropCorner(this.#place(event))));
+    element.addEventListener("keydown", event => !event.ctrlKey && !event.metaKey && this.#key(event) && event.preventDefault());
     element.addEventListener("wheel", event => {
       event.preventDefault();
       plot.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), this.#place(event));

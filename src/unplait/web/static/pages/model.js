@@ -51,7 +51,7 @@ function networkCard(result, lv, query) {
 async function samplesOf(result, lv, query) {
   const study = await get(["results", result.id, "study"], {feature: lv});
   if (study.studies < 2) return card("Activity in the samples", "", activityFigure(result, "", study, {...study.best, ...query, feature: lv}));
-  const cells = {study: name => studyLink(result, name, lv), score: score => withBar(number(score), score)};
+  const cells = {study: (name, row) => studyLink(result, name, lv, row.annotation), score: score => withBar(number(score), score)};
   return card("Studies ranked on it", "By how clearly it splits a study's samples in two. Noise scores up to about 0.55. The annotation is the one that best accounts for the split.",
     table(url(["results", result.id, "ranking"], {feature: lv}), {name: "ranked studies", search: "Search studies", size: 10, cells, hidden: ["silhouette", "difference"], nothing: "No study has four samples."}));
 }

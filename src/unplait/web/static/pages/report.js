@@ -28,8 +28,9 @@ export async function reportView(result) {
     return table(source, {name: `${stem}-table-${++tables}`, search: rows.length > 15 && "Search the table", cells: {LV: lv, feature: lv}});
   }
 
-  /** A link to the report of a result inside this one leads to that result. */
+  /** A link to the report of a result inside this one leads to that result, and one to an LV to its page. */
   function asLink(node, children) {
+    if (result.model && /^LV\d+$/.test(node.textContent)) return lvLink(result, node.textContent);
     const inner = site.results.find(other => other.parent === result.id && node.getAttribute("href") === `${other.name.split("/").at(-1)}/report.html`);
     return inner ? h("a", {href: link(["results", inner.id, "report"])}, children) : children;
   }

@@ -7,7 +7,7 @@ import {table, withBar} from "../table.js";
 import {count, number, percent, spaced} from "../words.js";
 import {lvLink} from "./model.js";
 
-export const studyLink = (result, study, feature) => h("a", {href: link(["results", result.id, "samples"], {study, feature})}, study);
+export const studyLink = (result, study, feature, by) => h("a", {href: link(["results", result.id, "samples"], {study, feature, by})}, study);
 
 /** One feature's figure, with the choice of annotation. `settings` is changed in place. */
 export function activityFigure(result, name, study, settings, onChange = () => {}, first = null) {
@@ -36,7 +36,7 @@ export async function samplesView(result, _, {query}) {
     return card(count(study.studies, "study", "studies"), ["Open one to see its samples, or ", h("a", {href: link(["results", result.id, "samples"], {all: 1})}, "see all the samples together"), "."],
       table(url(["results", result.id, "studies"]), {name: "studies", search: "Search studies", size: 20, cells: {study: each => studyLink(result, each)}, key: "q"}));
   }
-  const settings = {...study.best, ...query};
+  const settings = {...study.best, ...(study.annotations.includes(query.by) && {by: query.by, lines: query.lines})};
   const drawing = h(""), features = h(""), samples = h(""), more = h("p");
   const labels = study.features.map(([key, label]) => [key, `${key} ${spaced(label)}`.trim().slice(0, 44)]);
 
