@@ -1,31 +1,23 @@
 """Gene lists and their backgrounds, from files, map folders and models."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from unplait.errors import InputError, concerning, count, listing, require
-from unplait.genes.catalogue import matches
+from unplait.errors import InputError, concerning, listing, require
 from unplait.genes.sets import GeneSets
-from unplait.genes.species import gene_share
 from unplait.io.features import read_result_table
-from unplait.io.gene_sets import gather_sets
-from unplait.io.grid import WORKBOOKS, read_grid
+from unplait.io.gene_sets import STATISTIC, gather_sets
+from unplait.io.grid import read_grid
 from unplait.io.layout import GENE_HEADER
-from unplait.io.rds import R_FILES
 from unplait.io.results import read_record
-from unplait.io.text import existing, read_text, suffix
-from unplait.notes import note, prefixed
+from unplait.io.text import existing
+from unplait.notes import prefixed
 
 GATES, MEASURED = "gates.gmt", "genes.tsv"
-_WIDEST_LIST = 15  # columns; a table of test results has fewer, and one of expression usually more
-_NOT_A_SAMPLE = re.compile(r"p|p.?val(ue)?|p.?adj|fdr|log2?.?(fc|fold.?change)|gate", re.I)
-_GROUPING = re.compile(r"gate|cluster|module", re.I)
 
 
 def is_map(source: object) -> bool:
@@ -48,57 +40,9 @@ def read_lists(source: Any, species: str = "human") -> GeneSets:
         )
     elif isinstance(source, str | Path):
         require(not Path(source).is_dir(), f"{source}: holds no {GATES}. Name the file of genes itself.")
-        if Path(source).is_file() and suffix(Path(source)) not in (".gmt", *R_FILES):
-            with concerning(source):
-                source = _from_spreadsheet(Path(source)) or source
     lists = gather_sets(source, species)
     require(any(lists.values()), "the list of genes is empty.")
     return lists
-
-
-def _from_spreadsheet(path: Path) -> GeneSets | None:
-    """Lists as people keep them, which would be misread as gene sets. None for a file that does hold gene sets."""
-    name = path.name.split(".")[0]
-    if suffix(path) not in WORKBOOKS and "\n" not in (line := read_text(path).strip()):
-        words = re.findall(r"""[^\s,;"']+""", line)
-        return {name: list(dict.fromkeys(words))} if "\t" not in line or gene_share(words) == 1 else None
-    try:
-        grid = read_grid(path)
-    except InputError:
-        return None
-    if not 1 < grid.width <= _WIDEST_LIST:
-        return None
-    header = grid.row(0)
-    titled = [column for column, title in enumerate(header) if GENE_HEADER.fullmatch(title)]
-    spelled = [
-        column
-        for column in range(grid.width)
-        if gene_share([cell for cell in grid.column(column, 1) if cell[:1].isalpha()]) > 0.5
-    ]
-    if not (titled or spelled):
-        return None
-    column = (titled or spelled)[0]
-    genes = grid.column(column, 1)
-    if not titled and len(spelled) == grid.width and not gene_share(header):
-        note(f"Took each column of {path.name} as a list.")
-        return {title: list(filter(None, grid.column(each, 1))) for each, title in enumerate(header)}
-    if grouped := [each for each, title in enumerate(header) if _GROUPING.fullmatch(title)]:
-        groups = pd.Series(genes).groupby(np.array(grid.column(grouped[0], 1)), sort=False).unique()
-        title = header[grouped[0]]
-        named = {title + key if key.isdecimal() else key: list(each) for key, each in groups.items() if key}
-        return {key: each for key, each in named.items() if key != "gate0"}
-    with suppress(InputError), prefixed(None):
-        sets = gather_sets(path, "human")
-        if (
-            np.median([len(each) for each in sets.values()]) > 1
-            and not matches(sets, r"[-+]?\d*[.,]\d").any()
-        ):
-            return None
-    genes = list(
-        dict.fromkeys(filter(None, [*([header[column]] if gene_share([header[column]]) else []), *genes]))
-    )
-    note(f"Took all {count(len(genes), 'gene')} of {path.name} as one list, whatever its other columns say.")
-    return {name: genes}
 
 
 def choose_lists(lists: GeneSets, wanted: Sequence[str | int] | str | int | None) -> GeneSets:
@@ -147,7 +91,7 @@ def ids_of(source: Any) -> Collection[str] | None:
             grid = read_grid(path)
     except InputError:
         return None
-    if grid.width > 1 and not any(map(_NOT_A_SAMPLE.fullmatch, grid.row(0)[1:])):
+    if grid.width > 1 and not any(STATISTIC.fullmatch(title) or title == "gate" for title in grid.row(0)[1:]):
         return None
     titled = [column for column, title in enumerate(grid.row(0)) if GENE_HEADER.fullmatch(title)]
     return ids_of(
