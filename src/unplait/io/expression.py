@@ -7,7 +7,7 @@ import pandas as pd
 
 from unplait.errors import InputError, concerning, parsing, require
 from unplait.io import annotated, counters, gct, geo, rds, recount3
-from unplait.io.grid import WORKBOOKS, parse_grid, read_grid
+from unplait.io.grid import WORKBOOKS, grid_of_rows, parse_grid, read_grid, workbook_rows
 from unplait.io.layout import table_from_grid
 from unplait.io.probe_maps import probe_map_from_grid, probe_map_from_gtf
 from unplait.io.results import checksum, read_record
@@ -87,7 +87,9 @@ def read_plain(path: Path, layer: str | None = None) -> Table:
     if ending in _PARQUET:
         return table_from_frame(read_parquet(path), "rows")
     if ending in WORKBOOKS:
-        return counters.interpret(*table_from_grid(read_grid(path)), path, "")
+        if geo.is_geo((rows := workbook_rows(path))[0][0]):
+            return geo.read_geo(geo.as_tab_separated(rows))
+        return counters.interpret(*table_from_grid(grid_of_rows(rows)), path, "")
     text = read_text(path)
     if geo.is_geo(text):
         return geo.read_geo(text)

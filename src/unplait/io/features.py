@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from unplait.errors import InputError, concerning, listing, parsing, require
+from unplait.genes.species import gene_share
 from unplait.io.expression import prepared_files, read_table
 from unplait.io.grid import read_grid
-from unplait.io.numbers import classify, find_style, to_numbers
+from unplait.io.numbers import NotANumber, classify, find_style, to_numbers
 from unplait.io.results import read_record
 from unplait.io.sheets import frame_from_grid
+from unplait.io.table import not_a_number
 from unplait.io.text import existing
 
 _FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
@@ -54,16 +56,15 @@ def read_named_numbers(path: Path) -> pd.Series:
             numeric.sum() == 1 and grid.width > 1, "should have a column of names, and one column of numbers."
         )
         column = int(np.argmax(numeric))
-        first = int(words[column, 0])
+        names = grid.column(int(np.argmin(numeric)))
+        first = int(words[column, 0] and not gene_share(names[:1]))
         require(
             not words[column, first:].any(),
             f"has text in place of a number on line {listing(grid.lines[first:][words[column, first:]])}.",
         )
         cells = grid.block(range(first, grid.height), [column])
         with parsing("numbers"):
-            return pd.Series(
-                to_numbers(cells, find_style(cells)), grid.column(int(np.argmin(numeric)), first)
-            ).dropna()
+            return pd.Series(to_numbers(cells, find_style(cells)), names[first:]).dropna()
 
 
 def read_result_table(path: Path, numbers: Collection[str] = ()) -> pd.DataFrame:
@@ -72,9 +73,12 @@ def read_result_table(path: Path, numbers: Collection[str] = ()) -> pd.DataFrame
     table = frame_from_grid(grid)
     for column, name in enumerate(table.columns):
         if name in numbers:
-            cells = grid.block(range(1, grid.height), [column])
-            with parsing(f"a table with numbers in column {name}"):
-                table[name] = to_numbers(cells, find_style(cells[:2000]))
+            cells = grid.block(range(grid.height - len(table), grid.height), [column])
+            try:
+                table.isetitem(column, to_numbers(cells, find_style(cells[:2000])))
+            except NotANumber as error:
+                line = grid.lines[error.position - len(table)]
+                raise not_a_number(cells[error.position].as_py(), f"line {line:,}", name) from None
     return table
 
 

@@ -51,6 +51,8 @@ def read_gct(text: str) -> Table:
 
 def read_cls(text: str) -> pd.DataFrame:
     """Labels in the order of the expression file's samples. The index only counts them."""
+    if re.match(r'.*[,;"]', text):  # saved by a spreadsheet
+        text = re.sub('[,;"]', " ", text)
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     require(len(lines) >= 3, "a CLS file needs three lines: the sizes, the class names and the labels.")
     if lines[0].lower().startswith("#numeric"):

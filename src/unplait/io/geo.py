@@ -23,7 +23,20 @@ def is_geo(text: str) -> bool:
     )
 
 
+def as_tab_separated(rows: Iterable[list[str]]) -> str:
+    return "\n".join("\t".join(re.sub(r'[\t\n"]', " ", cell) for cell in row) for row in rows) + "\n"
+
+
+def _as_downloaded(text: str) -> str:
+    """A series matrix that a spreadsheet saved again has quotes around its marks, or commas between its cells."""
+    if not re.search(r'^("!series_matrix_table_begin|!series_matrix_table_begin[,;])', text, re.M):
+        return text
+    found = re.search(r'^"?(?:ID_REF|!Sample_\w+)"?([\t,;])', text, re.M)
+    return as_tab_separated(split_line(line, found[1] if found else "\t") for line in text.split("\n"))
+
+
 def read_geo(text: str) -> Table:
+    text = _as_downloaded(text)
     if re.search(r"^!series_matrix_table_begin", text, re.M):
         table = _first_table(text, "series_matrix", series_matrix_sheet(text))
     elif "!dataset_table_begin" in text:
@@ -85,7 +98,7 @@ def _described(fields: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def series_matrix_sheet(text: str) -> pd.DataFrame:
     rows = [split_line(line, "\t") for line in re.findall(r"^!Sample_(.*)", text, re.M)]
-    samples = next((row[1:] for row in rows if row[0] == "geo_accession"), [])
+    samples = next((list(filter(None, row[1:])) for row in rows if row[0] == "geo_accession"), [])
     require(
         len(set(samples)) == len(samples),
         "its line !Sample_geo_accession names a sample twice. Download it again.",
@@ -135,4 +148,6 @@ def _family(text: str) -> Table:
 
 
 def geo_sheet(text: str) -> pd.DataFrame:
-    return series_matrix_sheet(text) if "!series_matrix_table_begin" in text else read_geo(text).columns
+    if "!series_matrix_table_begin" in text:
+        return series_matrix_sheet(_as_downloaded(text))
+    return read_geo(text).columns

@@ -73,7 +73,7 @@ def _names(cells: pa.Array) -> list[str]:
 
 def read_grid(path: Path) -> Grid:
     """The table in a file. Its first row is the header, if it has one."""
-    return trim(_workbook_grid(path)) if suffix(path) in WORKBOOKS else parse_grid(read_text(path))
+    return grid_of_rows(workbook_rows(path)) if suffix(path) in WORKBOOKS else parse_grid(read_text(path))
 
 
 def parse_grid(
@@ -240,7 +240,6 @@ def _cell_text(cell: object) -> str:
     return cell.isoformat()[:10] if isinstance(cell, date) else str(cell)
 
 
-def _workbook_grid(path: Path) -> Grid:
-    rows = workbook_rows(path)
+def grid_of_rows(rows: list[list[str]]) -> Grid:
     cells = pa.array(np.array(rows, dtype=object).T.ravel(), pa.large_string())
-    return Grid(cells, np.arange(1, len(rows) + 1), len(rows[0]))
+    return trim(Grid(cells, np.arange(1, len(rows) + 1), len(rows[0])))

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from unplait.errors import InputError, listing, require
 from unplait.genes.species import are_row_numbers, gene_share
@@ -169,6 +170,10 @@ def _first_row_of_numbers(grid: Grid, id_column: int, columns: list[int]) -> int
 def table_from_grid(
     grid: Grid, not_values: Collection[int] = (), first_row: int | None = None
 ) -> tuple[Table, Layout]:
+    # A spreadsheet saves cells formatted as percentages, such as cell fractions, with the sign.
+    if sum(cell.endswith("%") for cell in grid.row(grid.height - 1)) >= max(2, grid.width / 2):
+        grid = replace(grid, cells=pc.replace_substring_regex(grid.cells, r"^([\d\s.,]+?)\s?%\s*$", r"\1e-2"))
+        note("Read each percentage as a share of 1.")
     layout = find_layout(grid, not_values, first_row)
     return Table(*rows_of_values(grid, layout, layout.first_row), layout.columns), layout
 

@@ -13,7 +13,7 @@ from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io import gct, geo, rds
 from unplait.io.annotated import CONTAINERS, open_container
 from unplait.io.expression import read_parquet
-from unplait.io.grid import WORKBOOKS, Grid, parse_grid, read_grid
+from unplait.io.grid import WORKBOOKS, Grid, grid_of_rows, parse_grid, workbook_rows
 from unplait.io.numbers import NotANumber, classify, find_style, to_numbers
 from unplait.io.table import labels
 from unplait.io.text import existing, read_text, suffix
@@ -65,7 +65,9 @@ def _read(path: Path) -> pd.DataFrame:
     if ending == ".parquet":
         return read_parquet(path)
     if ending in WORKBOOKS:
-        return frame_from_grid(read_grid(path))
+        if geo.is_geo((rows := workbook_rows(path))[0][0]):
+            return geo.geo_sheet(geo.as_tab_separated(rows))
+        return frame_from_grid(grid_of_rows(rows))
     text = read_text(path)
     if ending == ".cls":
         sheet = gct.read_cls(text)

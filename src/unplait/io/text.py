@@ -25,9 +25,11 @@ def suffix(path: Path) -> str:
 
 
 def decode(data: bytes) -> str:
-    match = from_bytes(
+    matches = from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
+    )
+    # Valid UTF-8 is almost never anything else, though a lone ± or − can score better as Windows-1252.
+    match = next((each for each in matches if "utf_8" in each.could_be_from_charset), matches.best())
     text = str(match) if match else "\0"
     require(
         "\0" not in text[:4096], "is not text, nor a format that unplait reads. Save it as TSV, CSV or .xlsx."

@@ -83,6 +83,11 @@ def load_study(
             ),
         ):
             studies.append(reader.study(table, name))
+    if len(studies) > _FILES_WITH_NOTES:
+        note(
+            f"Listed what was mapped, merged and dropped for the first {_FILES_WITH_NOTES} files only. "
+            f"The same rules were applied to the other {len(studies) - _FILES_WITH_NOTES:,}."
+        )
     return studies[0] if len(studies) == 1 else join_studies(studies)
 
 
