@@ -25,7 +25,7 @@ def peer():
     groups = sheet_of(STUDY).query("group in ['tb', 'control']")[["group"]]
     x = unplait.read_expression(STUDY).loc[groups.index]
     hallmark, go = unplait.read_gene_sets("hallmark"), unplait.read_gene_sets("go_bp")
-    ranking = unplait.gsea(x, hallmark, groups, group="group").ranking
+    ranking = unplait.gsea(x, hallmark, groups, by="group").ranking
     lists = {f"list {start}": list(ranking.index[start : start + 200]) for start in range(0, 1000, 200)}
     options = {"permutation_num": 1000, "threads": 2, "outdir": None, "min_size": 5}
     jobs = {
@@ -34,7 +34,7 @@ def peer():
             lambda: [gseapy.enrich(genes, go, background=list(x.columns)) for genes in lists.values()],
         ),
         "two groups, hallmark": (
-            lambda: unplait.gsea(x, hallmark, groups, group="group"),
+            lambda: unplait.gsea(x, hallmark, groups, by="group"),
             lambda: gseapy.gsea(data=x.T, gene_sets=hallmark, cls=list(groups.group), **options),
         ),
         "ranked list, hallmark": (
@@ -74,7 +74,7 @@ def verbs():
         unplait.write_gmt({f"l{n}": random.choice(genes, 100) for n in range(1000)}, folder / "many.gmt")
         unplait.write_gmt({"one": genes[:100]}, folder / "one.gmt")
         (folder / "few.txt").write_text("\n".join(unplait.read_expression(lymphoma).columns[::100]))
-        tb = [STUDY, "--samples", STUDY.with_name("samples.tsv"), "--group", "group", "--case", "tb"]
+        tb = [STUDY, "--samples", STUDY.with_name("samples.tsv"), "--by", "group", "--case", "tb"]
         small = [
             lymphoma,
             "--samples",
@@ -90,7 +90,7 @@ def verbs():
             "enrich, 1,000 lists": ["enrich", folder / "many.gmt", "--background", STUDY],
             "gsea, 1 set": ["gsea", *tb, "--sets", folder / "one.gmt"],
             "gsea, all sets": ["gsea", *tb],
-            "gsea, all sets, large": ["gsea", *large, "--group", "group"],
+            "gsea, all sets, large": ["gsea", *large, "--by", "group"],
             "stepwise": ["survival", "fit", *small, "--genes", folder / "few.txt"],
             "predict": ["survival", "predict", folder / "stepwise", *small],
             "penalised, large": ["survival", "fit", *large, *outcome],

@@ -1,11 +1,13 @@
 import os
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import unplait
 from unplait.cli import main
 from unplait.data import FOLDER
 
@@ -79,3 +81,18 @@ def documented(page, language):
         (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8"),
         re.S,
     )
+
+
+def follow(page, adapt=lambda words: words):
+    """Run a page's `sh` examples and then its `python` ones, in the current folder. Returns the names that those set.
+
+    `adapt` may change each command's arguments, or return None to skip it.
+    """
+    for line in "".join(documented(page, "sh")).replace("\\\n", "").splitlines():
+        if (words := shlex.split(line, comments=True)) and (arguments := adapt(words[1:])) is not None:
+            assert words[0] == "unplait", line
+            message = run(*arguments)
+            assert message is None, f"{line}\n{message}"
+    names = {"unplait": unplait}
+    exec("".join(documented(page, "python")), names)
+    return names

@@ -257,5 +257,5 @@ def test_a_signature_from_single_cells(container, tmp_path):
 def test_a_signature_of_given_genes():
     profiles = tissue()[3]
     sets = {"one": list(profiles.columns[:30]), "two": list(profiles.columns[30:60])}
-    built = unplait.build_signature(profiles, genes=sets, gene_set="two", scale="linear")
+    built = unplait.build_signature(profiles, genes=sets, only="two", scale="linear")
     assert built.signature.to_numpy() == pytest.approx(profiles[sets["two"]].to_numpy())

@@ -1,10 +1,9 @@
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, run, save, tsv
+from helpers import follow, run, save, tsv
 from mixtures import blood, tissue
 
 
@@ -23,16 +22,13 @@ def test_the_manual(tmp_path, monkeypatch):
     pd.DataFrame({"type": np.repeat(kinds, 3)}, pure.index.rename("sample")).to_csv(
         "sorted_sheet.tsv", sep="\t"
     )
-    for line in "".join(documented("cells.md", "console")).splitlines():
-        assert run(*shlex.split(line)[2:]) is None, line
+    names = follow("cells.md")
     fractions = tsv("fractions/fractions.tsv")
     assert fractions.index.name == "sample"
     assert tsv("patient/fractions.tsv").to_numpy() == pytest.approx(fractions.iloc[[4]].to_numpy())
     assert "depend on the other samples" in (tmp_path / "fractions/report.html").read_text()
     for folder in ("from_signature", "from_markers"):
         assert tsv(f"{folder}/fractions.tsv")["B cells"].corr(truth["B cells"]) > 0.9
-    names = {}
-    exec(documented("cells.md", "python")[0], names)
     assert names["result"].fractions.to_numpy() == pytest.approx(fractions.to_numpy(), rel=1e-4)
     assert names["within"].table["d"].to_numpy() == pytest.approx(
         tsv("within/differences.tsv")["d"].to_numpy(), abs=1e-3

@@ -1,20 +1,19 @@
 import json
-import shlex
 from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
 from gene_maps import modules, two_conditions
-from helpers import documented, run, save, tsv
+from helpers import documented, follow, run, save, tsv
 from PIL import Image
 
 import unplait
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """Where the manual's commands have run."""
+def manual(tmp_path_factory):
+    """Where the manual's examples have run, and the names that they set."""
     folder = tmp_path_factory.mktemp("maps")
     (expression, truth), (visits, sheet, _) = modules(noise=100, samples=20, symbols=True), two_conditions()
     level = expression.loc[:, truth == 1].mean(axis=1)
@@ -28,23 +27,19 @@ def folder(tmp_path_factory):
         ).to_csv("sheet.tsv", sep="\t")
         truth.rename_axis("gene").rename("module").to_csv("modules.csv")
         (folder / "polygons.csv").write_text(documented("map.md", "csv")[0])
-        for command in "".join(documented("map.md", "sh")).splitlines():
-            words = shlex.split(command)[1:]
-            assert (
-                run(
-                    *words,
-                    *["--no-report"]
-                    * (words[-1] not in ("mapped", "paired", "checked", "compared", "movie")),
-                )
-                is None
-            ), command
-    return folder
+        reported = ("mapped", "paired", "checked", "compared", "movie")
+        names = follow("map.md", lambda words: words if words[-1] in reported else [*words, "--no-report"])
+    return folder, names
 
 
-def test_the_files_agree_with_each_other_and_with_python(folder, monkeypatch):
+@pytest.fixture(scope="module")
+def folder(manual):
+    return manual[0]
+
+
+def test_the_files_agree_with_each_other_and_with_python(manual, monkeypatch):
+    folder, names = manual
     monkeypatch.chdir(folder)
-    names = {}
-    exec(documented("map.md", "python")[0], names)
     table = tsv("mapped/map.tsv", index_col=None)
     pd.testing.assert_frame_equal(table, names["table"], check_dtype=False)
     sets = {f"gate{gate}": list(rows["gene"]) for gate, rows in table[table["gate"] > 0].groupby("gate")}

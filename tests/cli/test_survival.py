@@ -1,13 +1,12 @@
 """The survival and enrichment verbs, and their pages of the manual."""
 
-import shlex
 import shutil
 from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, planted, run, save, shared, tsv
+from helpers import follow, planted, run, save, shared, tsv
 
 import unplait
 
@@ -60,11 +59,7 @@ def here(folder):
 
 @pytest.mark.parametrize("page", ["survival.md", "enrichment.md"])
 def test_the_manual(here, page):
-    for line in "".join(documented(page, "sh")).splitlines():
-        if not line.startswith("unplait map"):
-            assert run(*shlex.split(line)[1:]) is None, line
-    for example in documented(page, "python"):
-        exec(example, {})
+    follow(page, lambda words: None if words[0] == "map" else words)
     if page == "survival.md":
         assert "status = Dead as the event" in (here / "signature/report.html").read_text()
         assert list(tsv("risks/risk.tsv").reset_index().columns[:2]) == ["sample", "risk"]
@@ -131,8 +126,8 @@ def test_mistakes_name_their_file(here):
     )
     fit = ["survival", "fit", "study.tsv", "--samples", "patients.csv", "-o", "no"]
     assert "patients.csv: column 'group' holds" in run(*fit, "--time", "months", "--event", "group")
-    assert "The lists are: gate1" in run(*fit, *OUTCOME, "--genes", "map", "--gate", "99")
-    assert "--group" in run("gsea", "study.tsv", "-o", "no")
+    assert "The lists are: gate1" in run(*fit, *OUTCOME, "--genes", "map", "--only", "99")
+    assert "--by" in run("gsea", "study.tsv", "-o", "no")
     assert "every gene of the background" in run(
         "enrich", "genes.txt", "--background", "genes.txt", "-o", "no"
     )

@@ -1,9 +1,7 @@
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, run, tsv
+from helpers import follow, run, tsv
 
 
 @pytest.fixture
@@ -22,10 +20,7 @@ def cohort(study, files, tmp_path, monkeypatch):
 
 def test_the_manual(cohort, tmp_path):
     assert run("fit", "study.tsv", "--prior", "sets.gmt", "-k", 5, "-o", "model", "--no-report") is None
-    for command in documented("traits.md", "sh")[0].splitlines():
-        assert run(*shlex.split(command)[1:]) is None, command
-    names = {}
-    exec(documented("traits.md", "python")[0], names)
+    names = follow("traits.md")
     best = tsv("qtl/traits.tsv").iloc[0]
     assert (best["variant"], best["name"], best["pos"]) == ("'=<b>rs7", "planted 1", 7) and best["fdr"] < 1e-6
     assert "<b>rs7" not in (tmp_path / "qtl/report.html").read_text()

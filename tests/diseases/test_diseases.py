@@ -1,9 +1,7 @@
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, run, save, shared, tsv
+from helpers import follow, run, save, shared, tsv
 from scipy import stats
 
 import unplait
@@ -193,10 +191,7 @@ def test_the_manual(blood, tmp_path, monkeypatch):
     pd.Series(changes, name="logFC").rename_axis("gene").to_csv("mine.csv")
     for name in ("signature.tsv", "sorted.tsv"):
         save(blood.profiles, name)
-    for command in documented("diseases.md", "sh")[0].splitlines():
-        assert run(*shlex.split(command)[1:], "--permutations", 20) is None, command
-    names = {}
-    exec(documented("diseases.md", "python")[0], names)
+    names = follow("diseases.md", lambda words: [*words, "--permutations", 20])
     assert tsv("across/signatures.tsv")["common_share"].to_dict() == {"mine down": 1, "mine up": 0}
     np.testing.assert_allclose(tsv("across/similarity.tsv"), names["result"].similarity)
     assert set(tsv("paper/cell_changes.tsv").index) == {"dsa", "svr"}

@@ -37,7 +37,7 @@ def test_scores_and_leading_edges_follow_the_definition(study, power):
 def test_two_groups_agree_with_gseapy(study, sheet):
     import gseapy
 
-    ours = unplait.gsea(study[0], study[1], sheet, group="group").table
+    ours = unplait.gsea(study[0], study[1], sheet, by="group").table
     centred = study[0] - study[0].mean()  # which keeps gseapy's floor under the SDs out of play
     peer = gseapy.GSEA(
         centred.T, study[1], list(sheet.group), outdir=None, permutation_num=1000, threads=1, seed=1
@@ -61,7 +61,7 @@ def test_p_is_uniform_for_correlated_genes_and_repeated_subjects(study):
             tripled.index,
         )
         sets = {name: study[1][name] for name in study[2]}
-        options = {"group": "arm", "subject": "person", "permutations": 100, "seed": seed, "keep_ids": True}
+        options = {"by": "arm", "subject": "person", "permutations": 100, "seed": seed, "keep_ids": True}
         p += list(unplait.gsea(tripled, sets, sheet, scale="log", species="human", **options).table.p)
     assert stats.kstest(p, "uniform").pvalue > 0.01
 
@@ -82,20 +82,20 @@ def test_pairs_swap_only_with_each_other(study):
     both = pd.concat([before, after.add_suffix("_later", axis=0)])
     both.iloc[3, 130] = np.nan
     sheet = pd.DataFrame({"visit": ["pre"] * 4 + ["post"] * 4, "patient": list("abcd") * 2}, both.index)
-    result = unplait.gsea(both, study[1]["planted 2"], sheet, group="visit").table.iloc[0]
+    result = unplait.gsea(both, study[1]["planted 2"], sheet, by="visit").table.iloc[0]
     # Four pairs have 16 labellings, half of them on each side.
     assert result.enriched_in == "post" and result.es > 0.9 and result.p > 0.1
 
 
 def test_mistakes(study, sheet):
     three = sheet.assign(group=["a", "b", "c", "d"] * 10)
-    with pytest.raises(unplait.InputError, match="--case and --control"):
-        unplait.gsea(study[0], study[1], three, group="group")
-    assert unplait.gsea(study[0], study[1], three, group="group", case="C", control="d").ends == ("c", "d")
-    with pytest.raises(unplait.InputError, match="--group"):
+    with pytest.raises(unplait.InputError, match="--case and --reference"):
+        unplait.gsea(study[0], study[1], three, by="group")
+    assert unplait.gsea(study[0], study[1], three, by="group", case="C", reference="d").ends == ("c", "d")
+    with pytest.raises(unplait.InputError, match="--by"):
         unplait.gsea(study[0], study[1], sheet)
     with pytest.raises(unplait.InputError, match="at least 3"):
-        unplait.gsea(study[0].iloc[:4], study[1], three.replace({"c": "a", "d": "b"}), group="group")
+        unplait.gsea(study[0].iloc[:4], study[1], three.replace({"c": "a", "d": "b"}), by="group")
     with pytest.raises(unplait.InputError, match="no ranking"):
         unplait.gsea(pd.Series(1.0, study[0].columns), study[1])
     with pytest.raises(unplait.InputError, match="only 0 of"):

@@ -129,7 +129,7 @@ def test_gates_are_features_and_one_gate_is_genes():
     from_table = SurvivalSignature(list(gates)).fit(means[:120], Y)
     assert by_gate.terms_.index[0] == "gate1" and by_gate.signature_.method == "stepwise"
     np.testing.assert_allclose(by_gate.predict(NEW), from_table.predict(means[120:]), atol=1e-6)
-    one = SurvivalSignature(gates, gate=1).fit(TRAIN, Y)
+    one = SurvivalSignature(gates, only=1).fit(TRAIN, Y)
     assert one.signature_.method == "penalised" and one.terms_.index.isin(gates["gate1"]).all()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ from unplait.cells.within import (
 from unplait.errors import concerning, require, require_choice
 from unplait.io.gene_sets import SetSources
 from unplait.io.sheets import Sheet
+from unplait.prepare.covariates import Names, column_and_reference
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
@@ -108,8 +110,8 @@ def build_signature(
     rule: str = "fold",
     per_type: int = 150,
     gap: float = 2.0,
-    genes: SetSources | None = None,
-    gene_set: str | None = None,
+    genes: Any = None,
+    only: Sequence[str | int] | str | int | None = None,
     scale: str | None = None,
     species: str | None = None,
     keep_ids: bool = False,
@@ -117,7 +119,7 @@ def build_signature(
 ) -> Signature:
     """A signature and markers, from sorted samples or single cells whose types are in the column `cell_type`."""
     pure = pure_profiles(data, samples, cell_type, Reading(scale, species, keep_ids, layer=layer))
-    return choose_genes(*pure, rule, per_type, gap, genes, gene_set)
+    return choose_genes(*pure, rule, per_type, gap, genes, only)
 
 
 def residual_profiles(
@@ -127,7 +129,7 @@ def residual_profiles(
     *,
     fractions: Data = None,
     subject: str | None = None,
-    nonnegative: bool = True,
+    ols: bool = False,
     scale: str | None = None,
     species: str | None = None,
     keep_ids: bool = False,
@@ -136,17 +138,17 @@ def residual_profiles(
     study = load_study(data, Reading(scale, species, keep_ids))
     sheet = study.sheet(samples)
     with concerning(study.source):
-        return find_residuals(study, sheet, reference, _table(fractions), subject, nonnegative)
+        return find_residuals(study, sheet, reference, _table(fractions), subject, not ols)
 
 
 def cssam(
     data: Data,
     samples: Sheet | None = None,
-    group: str = "group",
+    by: str | None = None,
     *,
     reference: str | None = None,
     fractions: Data = None,
-    covariates: str | Sequence[str] = (),
+    covariates: Names = None,
     subject: str | None = None,
     method: str = "cssam",
     permutations: int = 200,
@@ -158,12 +160,20 @@ def cssam(
     """The genes that differ from the reference group within each cell type, and in the whole sample (plain SAM)."""
     require_choice("method", method, ("cssam", "sam"))
     study = load_study(data, Reading(scale, species, keep_ids))
-    sheet, names = study.sheet(samples), [covariates] if isinstance(covariates, str) else list(covariates)
-    if reference and reference.casefold().startswith(f"{group.casefold()}="):
-        reference = reference.partition("=")[2]
+    sheet = study.sheet(samples)
+    by, reference = column_and_reference(by, reference)
     with concerning(study.source):
         return find_differences(
-            study, sheet, group, reference, _table(fractions), names, subject, method, permutations, seed
+            study,
+            sheet,
+            by or "group",
+            reference,
+            _table(fractions),
+            covariates,
+            subject,
+            method,
+            permutations,
+            seed,
         )
 
 

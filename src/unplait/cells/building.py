@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,13 @@ import pandas as pd
 from unplait.cells.linear import unlogged
 from unplait.cells.references import MOST_TYPES, name_of
 from unplait.cells.selection import by_fold, by_gap
+from unplait.enrichment.lists import choose_lists, read_lists
 from unplait.errors import concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.annotated import CONTAINERS, is_anndata, open_container
-from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
+from unplait.io.gene_sets import ids_in_sets
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.io.text import existing, suffix
 from unplait.notes import note
@@ -117,12 +119,12 @@ def choose_genes(
     rule: str,
     per_type: int,
     gap: float,
-    genes: SetSources | None,
-    gene_set: str | None,
+    genes: Any,
+    only: Any,
 ) -> Signature:
     require_choice("rule", rule, ("fold", "gap"))
     require(per_type > 0 and gap >= 0, "--per-type must be at least 1, and --gap at least 0.")
-    require(genes is not None or gene_set is None, "--set names one of the gene sets of --genes.")
+    require(genes is not None or only is None, "--only chooses among the lists of --genes.")
     codes, types = pd.factorize(labels.to_numpy(), sort=True)
     with concerning(study.source):
         require(
@@ -138,7 +140,7 @@ def choose_genes(
         # Without a floor, the largest ratios are between nothing and nearly nothing.
         floor = 0.02 * np.quantile(study.values.mean(axis=0), 0.9)
         if genes is not None:
-            study = study.of_genes(_given_genes(study, genes, gene_set, len(types)))
+            study = study.of_genes(_given_genes(study, genes, only, len(types)))
         logs = np.log2(study.values + floor, dtype=float)
         chosen = (
             by_fold(logs, codes, per_type, _SIGNATURE_FOLD) if rule == "fold" else by_gap(logs, codes, gap)
@@ -159,11 +161,8 @@ def choose_genes(
     return Signature(signature, sets, sizes.reindex(index))
 
 
-def _given_genes(study: Study, sources: SetSources, name: str | None, types: int) -> np.ndarray:
-    sets = gather_sets(sources, study.species)
-    if name is not None:
-        require_choice("the gene set", name, sets)
-        sets = {name: sets[name]}
+def _given_genes(study: Study, source: Any, only: Any, types: int) -> np.ndarray:
+    sets = choose_lists(read_lists(source, study.species), only)
     found = np.unique(align_sets(sets, study.genes, study.species, keep_ids=study.keep_ids).matrix.indices)
     written = sorted(ids_in_sets(sets))
     if len(found) < (needed := max(types + 1, len(written) // 20)):

@@ -12,6 +12,7 @@ from unplait.cells.merging import FEWEST_SAMPLES
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
+from unplait.prepare.covariates import Names, beside_groups, column_terms
 from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
 from unplait.prepare.study import Data, Study
 from unplait.stats.fdr import benjamini_hochberg
@@ -156,7 +157,7 @@ def find_differences(
     group: str,
     reference: str | None,
     given: Data,
-    covariates: list[str],
+    covariates: Names,
     subject: str | None,
     method: str,
     permutations: int,
@@ -186,7 +187,8 @@ def find_differences(
         f"column {groups.name!r} has one value only ({levels[0]}), so there is nothing to compare.",
     )
     note(f"The reference level of {groups.name!r} is {levels[0]}.")
-    subjects = _subjects(sheet, subject, [str(groups.name), *covariates])
+    terms = column_terms(sheet, covariates)
+    subjects = _subjects(sheet, subject, [str(groups.name), *terms])
     masks = {level: (groups == level).to_numpy() for level in levels}
     sizes = {level: len(set(subjects[mask])) for level, mask in masks.items()}
     fewest = _FEWEST_TO_TEST if linear is None else FEWEST_SAMPLES
@@ -208,21 +210,17 @@ def find_differences(
     for level in levels[1:]:
         rows, contrast = masks[level] | masks[levels[0]], f"{level} - {levels[0]}"
         pair = _Pair(
-            rows, masks[level][rows], subjects[rows], _covariates(sheet[rows], covariates, groups), contrast
+            rows,
+            masks[level][rows],
+            subjects[rows],
+            beside_groups(sheet[rows], terms, str(groups.name)),
+            contrast,
         )
         with prefixed(f"{contrast}: "):
             tables.append(pair.test(logged, pd.DataFrame({WHOLE: 1.0}, sheet.index), permutations, seed))
             if linear:
                 tables.append(pair.test(linear, fractions, permutations, seed))
     return CellDifferences(pd.concat(tables, ignore_index=True), fractions)
-
-
-def _covariates(sheet: pd.DataFrame, names: list[str], groups: pd.Series) -> np.ndarray:
-    if not names:
-        return np.empty((len(sheet), 0))
-    from unplait.prepare.design import covariate_matrix
-
-    return covariate_matrix(sheet, names, beside=str(groups.name))
 
 
 @dataclass(frozen=True)

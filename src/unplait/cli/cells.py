@@ -7,12 +7,18 @@ from cyclopts import Parameter
 
 from unplait.cli.common import (
     DEFAULT_READING,
+    By,
     Expression,
+    Groups,
     NoReport,
+    Only,
     Out,
     ReadingOptions,
+    ReferenceGroup,
     Run,
     Samples,
+    Seed,
+    Subject,
     running,
     title_of,
 )
@@ -29,12 +35,6 @@ Fractions = Annotated[
         help="Measured fractions (samples × cell types), or a folder that deconvolve wrote. By default those of blood are estimated."
     ),
 ]
-Subject = Annotated[
-    str | None,
-    Parameter(
-        help="The column that says whose each sample is, or none. By default one called subject, patient or the like."
-    ),
-]
 _MOST_LINES = 14
 
 
@@ -49,9 +49,9 @@ def deconvolve(
     signature_scale: str | None = None,
     reference: Path | None = None,
     permutations: int = 200,
-    seed: int = 0,
+    seed: Seed = 0,
     samples: Samples = None,
-    by: list[str] | None = None,
+    by: By = None,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -71,8 +71,6 @@ def deconvolve(
         A folder that deconvolve wrote for a study of the same platform. New samples, even one, get the fractions that it would give them.
     permutations
         Random mixtures for the p-value of a signature's fit; 0 for none.
-    by
-        Columns of the sample sheet to draw the fractions by. By default the report chooses.
     """
     with running("deconvolve", locals(), [Path(name) for name in markers or []]) as run:
         from unplait.cells import api
@@ -137,8 +135,8 @@ def signature(
     rule: str = "fold",
     per_type: int = 150,
     gap: float = 2.0,
-    genes: list[str] | None = None,
-    gene_set: Annotated[str | None, Parameter(name="--set")] = None,
+    genes: str | None = None,
+    only: Only = None,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -155,17 +153,15 @@ def signature(
     gap
         For the rule gap: the least gap between the high samples and all others, in log2.
     genes
-        Use exactly the genes of these gene sets, such as the gates of a map.
-    gene_set
-        Use only this one of those sets.
+        Use exactly these genes: a list, a GMT file or a map's folder.
     """
-    with running("signature", locals(), [Path(name) for name in genes or []]) as run:
+    with running("signature", locals(), [Path(genes or "-")]) as run:
         from unplait.cells.building import choose_genes, pure_profiles
         from unplait.cells.references import MARKERS_FILE, SIGNATURE_FILE
         from unplait.io.tsv import write_gmt
 
         pure = pure_profiles(expression, samples, cell_type, reading)
-        built = choose_genes(*pure, rule, per_type, gap, genes, gene_set)
+        built = choose_genes(*pure, rule, per_type, gap, genes, only)
         run.table(SIGNATURE_FILE, built.signature.T.rename_axis("gene"))
         write_gmt(built.markers, run.folder / MARKERS_FILE)
         types, number = built.signature.shape
@@ -208,9 +204,7 @@ def residuals(
         from unplait.prepare.loading import load_study
 
         study = load_study(expression, reading)
-        result = residual_profiles(
-            study, samples, reference, fractions=fractions, subject=subject, nonnegative=not ols
-        )
+        result = residual_profiles(study, samples, reference, fractions=fractions, subject=subject, ols=ols)
         for name, table in (
             ("residuals", result.residuals),
             ("z_scores", result.z_scores),
@@ -242,15 +236,15 @@ def cssam(
     *,
     out: Out,
     samples: Samples = None,
-    group: str = "group",
-    reference: str | None = None,
+    by: Groups = None,
+    reference: ReferenceGroup = None,
     fractions: Fractions = None,
-    covariate: list[str] | None = None,
+    covariates: list[str] | None = None,
     subject: Subject = None,
     method: str = "cssam",
     permutations: int = 200,
     fdr: float = 0.1,
-    seed: int = 0,
+    seed: Seed = 0,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -258,12 +252,10 @@ def cssam(
 
     Parameters
     ----------
-    group
-        The column of the sample sheet that holds the groups.
-    reference
-        The group that the others are compared with. By default the one called control or the like.
-    covariate
-        A column to adjust for. Repeat it for more.
+    by
+        The column of the sample sheet that holds the groups. By default group.
+    covariates
+        Columns of the sample sheet to adjust for: age,sex. Write C(site) for numbers that are groups.
     method
         cssam, or sam for plain SAM alone, which needs no fractions.
     fdr
@@ -278,10 +270,10 @@ def cssam(
         result = api.cssam(
             load_study(expression, reading),
             samples,
-            group,
+            by,
             reference=reference,
             fractions=fractions,
-            covariates=covariate or (),
+            covariates=covariates,
             subject=subject,
             method=method,
             permutations=permutations,

@@ -38,8 +38,27 @@ Batch = Annotated[
 ]
 By = Annotated[
     list[str] | None,
-    Parameter(help="Columns of the sample sheet to draw the activities by. By default the report chooses."),
+    Parameter(help="Columns of the sample sheet to draw the results by. By default the report chooses."),
 ]
+Subject = Annotated[
+    str | None,
+    Parameter(
+        help="The column that says whose each sample is, or none. By default one called subject, patient or the like."
+    ),
+]
+Groups = Annotated[str | None, Parameter(help="The column of the sample sheet that holds the groups.")]
+ReferenceGroup = Annotated[
+    str | None,
+    Parameter(
+        help="COLUMN=VALUE, or beside --by the value: the group to compare with. By default the control, or else the first in order."
+    ),
+]
+Only = Annotated[
+    list[str] | None,
+    Parameter(help="Use only this list, set, gate or LV, by name or number. Repeat it for more."),
+]
+MinSetSize = Annotated[int, Parameter(help="Leave out the sets with fewer measured genes.")]
+Seed = Annotated[int, Parameter(help="The seed of the random choices.")]
 ModelSource = Annotated[
     str, Parameter(help="A model.h5ad or its folder, a model from R, or multiplier or mousiplier.")
 ]

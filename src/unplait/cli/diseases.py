@@ -31,7 +31,7 @@ def diseases(
     arguments = locals().copy()
     from unplait.prepare.studies import study_files
 
-    with running("diseases", arguments, study_files(studies)) as run:
+    with running("diseases", arguments, [*study_files(studies), *map(Path, options.markers or [])]) as run:
         import pandas as pd
 
         from unplait.diseases.analysis import survey

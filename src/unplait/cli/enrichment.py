@@ -5,7 +5,21 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from unplait.cli.common import DEFAULT_READING, NoReport, Out, ReadingOptions, Samples, running, title_of
+from unplait.cli.common import (
+    DEFAULT_READING,
+    Groups,
+    MinSetSize,
+    NoReport,
+    Only,
+    Out,
+    ReadingOptions,
+    ReferenceGroup,
+    Samples,
+    Seed,
+    Subject,
+    running,
+    title_of,
+)
 from unplait.errors import count
 
 Sets = Annotated[
@@ -15,7 +29,6 @@ Sets = Annotated[
         "biological processes and the built-in pathways and markers."
     ),
 ]
-MinSetSize = Annotated[int, Parameter(help="Leave out the sets with fewer measured genes.")]
 MaxSetSize = Annotated[int | None, Parameter(help="Leave out the sets with more measured genes.")]
 
 
@@ -41,7 +54,7 @@ def enrich(
     out: Out,
     background: Path | None = None,
     sets: Sets = None,
-    only: list[str] | None = None,
+    only: Only = None,
     top_genes: int = 50,
     min_set_size: MinSetSize = 5,
     max_set_size: MaxSetSize = None,
@@ -56,8 +69,6 @@ def enrich(
         A map's folder, a model, a GMT file, or a file with one gene a line.
     background
         The measured genes: an expression file, or a list of genes. A map and a model know theirs.
-    only
-        Test only this list, gate or LV. Repeat it for more.
     top_genes
         How many genes of each LV make its list.
     """
@@ -102,18 +113,18 @@ def gsea(
     *,
     out: Out,
     sets: Sets = None,
-    only: list[str] | None = None,
+    only: Only = None,
     samples: Samples = None,
-    group: str | None = None,
+    by: Groups = None,
     case: str | None = None,
-    control: str | None = None,
-    subject: str | None = None,
+    reference: ReferenceGroup = None,
+    subject: Subject = None,
     contrast: str | None = None,
     permutations: int = 1000,
     weight: float = 1.0,
     min_set_size: MinSetSize = 5,
     max_set_size: MaxSetSize = None,
-    seed: int = 0,
+    seed: Seed = 0,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -122,25 +133,15 @@ def gsea(
     Parameters
     ----------
     data
-        Expression files, with --group. Otherwise a file of genes and signed numbers, or the folder that compare wrote.
-    only
-        Test only this set or gate of --sets. Repeat it for more.
-    group
-        The column of the sample sheet that holds the two groups.
+        Expression files, with --by. Otherwise a file of genes and signed numbers, or the folder that compare wrote.
     case
         The group at the top of the ranking, where the column has more than two.
-    control
-        The group to compare it with. By default the one called control, or else the first in order.
-    subject
-        The column that says which samples come from the same person. By default one called subject or the like; none for no such column.
     contrast
         Which of compare's contrasts ranks the genes.
     permutations
         How many shuffles give the p-values.
     weight
         The power of the metric by which a gene counts. 0 uses ranks alone.
-    seed
-        The seed of the permutations.
     """
     with running("gsea", locals(), [Path(source) for source in sets or []]) as run:
         from unplait.enrichment import api
@@ -149,9 +150,9 @@ def gsea(
             data,
             sets,
             samples,
-            group=group,
+            by=by,
             case=case,
-            control=control,
+            reference=reference,
             subject=subject,
             contrast=contrast,
             only=only,
@@ -166,7 +167,10 @@ def gsea(
         run.table("gsea.tsv", table)
         run.table("ranking.tsv", result.ranking.to_frame())
         found = table["enriched_in"][table["fdr"] < 0.05]
-        sides = (f"{(found == end).sum():,} {'in' if group else 'at the'} {end}" for end in result.ends)
+        sides = (
+            f"{(found == end).sum():,} {'in' if result.permuted == 'samples' else 'at the'} {end}"
+            for end in result.ends
+        )
         run.say(
             f"Tested {count(len(table), 'gene set')} on {count(len(result.ranking), 'gene')}. "
             f"Enriched at an FDR below 0.05: {', and '.join(sides)}."

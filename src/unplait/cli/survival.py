@@ -41,7 +41,7 @@ def fit(
     event: str,
     samples: Samples = None,
     genes: str | None = None,
-    gate: list[str] | None = None,
+    only: list[str] | None = None,
     options: Annotated[Options, Parameter(name="*")] = _DEFAULT_OPTIONS,
     permutations: int = PERMUTATIONS,
     no_report: NoReport = False,
@@ -57,7 +57,7 @@ def fit(
         The column that says who had the event, such as 0 and 1, or Alive and Dead. COLUMN=VALUE names the value.
     genes
         The genes or features to start from: a list, a GMT file or a map's folder. Of several lists, each one's mean is a feature.
-    gate
+    only
         Use only this list of --genes, by name or number. One list gives its genes as the features.
     permutations
         At most this many shuffles give the p-values. They stop early when p is plainly large.
@@ -66,7 +66,7 @@ def fit(
         from unplait.survival.fitting import fit_signature
         from unplait.survival.signature import save_signature
 
-        fitted = fit_signature(expression, samples, time, event, genes, gate, options, reading)
+        fitted = fit_signature(expression, samples, time, event, genes, only, options, reading)
         signature, performance = fitted.signature, fitted.validate(permutations)
         save_signature(signature, run.folder / "survival_signature.h5ad")
         run.record["method"] = signature.method

@@ -12,6 +12,7 @@ from unplait.cli.common import (
     By,
     Expression,
     LargeOptions,
+    MinSetSize,
     ModelSource,
     NoReport,
     Out,
@@ -122,7 +123,7 @@ def score(
     samples: Samples = None,
     reference: str | None = None,
     batch: Batch = None,
-    min_set_size: int = 5,
+    min_set_size: MinSetSize = 5,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -134,8 +135,6 @@ def score(
         Gene sets: a file or a built-in collection. Repeat it for more. By default those of the built-in prior.
     reference
         COLUMN=VALUE: the samples that give the means and SDs. By default all do.
-    min_set_size
-        Leave out the sets with fewer measured genes.
     """
     with running("score", locals(), [Path(source) for source in sets or []]) as run:
         from unplait.io.gene_sets import ids_in_sets

@@ -40,7 +40,12 @@ def estimate_fractions(source: Labelled, options: Survey) -> dict[str, pd.DataFr
         markers = None if method in ("blood", "svr", "nnls") or signature is not None else options.markers
         try:
             found = deconvolve(
-                source.study, signature=signature, markers=markers, method=method, permutations=0
+                source.study,
+                signature=signature,
+                signature_scale=None if signature is None else options.signature_scale,
+                markers=markers,
+                method=method,
+                permutations=0,
             )
             estimates[found.deconvolver.method] = found.fractions
         except InputError as error:

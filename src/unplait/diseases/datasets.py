@@ -12,7 +12,7 @@ from unplait.comparison.question import Question
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
-from unplait.prepare.design import covariate_matrix
+from unplait.prepare.covariates import beside_groups, column_terms, named_columns
 from unplait.prepare.studies import Labelled
 
 DEMOGRAPHICS = {
@@ -42,16 +42,17 @@ class Dataset:
         """Cases against controls, by feature. `data` has all the study's samples."""
         sizes = None if data.library_sizes is None else data.library_sizes[self.rows]
         own = replace(data, values=data.values[self.rows], sheet=self.sheet, library_sizes=sizes)
-        design = " + ".join(f"`{name}`" for name in [STATUS, *self.covariates])
+        design = " + ".join(column_terms(self.sheet, [STATUS, *self.covariates]).values())
         with concerning(f"data set {self.name}"), prefixed(None):
             table = answer(own, Question(design, PERSON)).table
         return table[table["contrast"] == "case - control"].set_index("feature")[["effect", "t", "p", "fdr"]]
 
 
 def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dataset]:
-    names = [part.strip() for entry in wanted or [] for part in entry.split(",") if part.strip()]
+    names = named_columns(wanted, {title for study in studies for title in study.sheet})
     if [name.casefold() for name in names] == ["none"]:
-        names = []
+        names = {}
+    folded = {name.casefold(): grouped for name, grouped in names.items()}
     known = {title.casefold() for study in studies for title in study.sheet}
     unknown = [name for name in names if name.casefold() not in known]
     require(
@@ -60,7 +61,6 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dat
     )
     datasets = []
     for study in studies:
-        folded = [name.casefold() for name in names]
         columns = (
             [title for title in study.sheet if title.casefold() in folded]
             if wanted
@@ -85,8 +85,11 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dat
                     note(
                         f"Allowed for repeated samples: {rows.sum():,} from {count(people[rows].nunique(), 'subject')}."
                     )
+                entries = {
+                    title: f"C({title})" if folded.get(title.casefold()) else title for title in columns
+                }
                 datasets.append(
-                    Dataset(name, study, disease, rows, sheet, _usable(sheet, columns, bool(wanted)))
+                    Dataset(name, study, disease, rows, sheet, _usable(sheet, entries, bool(wanted)))
                 )
     require(
         len(datasets) > 1,
@@ -107,16 +110,16 @@ def demographics(study: Labelled) -> dict[str, str]:
     return {kind: title for kind, title in found.items() if title}
 
 
-def _usable(sheet: pd.DataFrame, columns: list[str], asked_for: bool) -> list[str]:
+def _usable(sheet: pd.DataFrame, entries: dict[str, str], asked_for: bool) -> list[str]:
     """A covariate that the user named must work. One taken by default is given up if it does not."""
     usable: list[str] = []
-    for name in columns:
+    for name, entry in entries.items():
         if sheet[name].nunique() < 2:
             continue
         try:
             with prefixed(None):
-                covariate_matrix(sheet, [*usable, name], STATUS)
-            usable.append(name)
+                beside_groups(sheet, column_terms(sheet, [*usable, entry]), STATUS)
+            usable.append(entry)
         except InputError as error:
             if asked_for:
                 raise

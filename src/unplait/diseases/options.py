@@ -28,8 +28,10 @@ class Survey:
     """The FDR of the common genes, which differ in more than half of the cluster at least."""
     signature: Path | None = None
     """A signature matrix to deconvolve with. Blood needs none."""
-    markers: Path | None = None
-    """Markers to deconvolve with."""
+    signature_scale: str | None = None
+    """linear or log, if the signature's scale is misjudged."""
+    markers: list[str] | None = None
+    """Marker genes to deconvolve with: a file of gene sets, or a built-in collection."""
     method: list[str] | None = None
     """A method of deconvolve, such as dsa or svr. Repeat it for a heat map by each; csSAM uses the first."""
     genes: list[Path] | None = None

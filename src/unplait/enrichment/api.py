@@ -15,6 +15,7 @@ from unplait.errors import InputError, concerning, require
 from unplait.genes.collections import COLLECTIONS, DEFAULT
 from unplait.io.gene_sets import gather_sets, ids_in_sets
 from unplait.io.sheets import Sheet
+from unplait.prepare.covariates import column_and_reference
 from unplait.prepare.reading import Reading
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def enrich(
     top_genes: int = 50,
     min_set_size: int = MIN_SET_SIZE,
     max_set_size: int | None = None,
+    scale: str | None = None,
     species: str | None = None,
     keep_ids: bool = False,
     reading: Reading | None = None,
@@ -53,7 +55,7 @@ def enrich(
     `background` is the measured genes: ids, a file of them, or the expression data. A map and a model know theirs.
     `sets` are by default GO's biological processes and the built-in pathways and markers.
     """
-    sets, reading = _set_sources(sets), reading or Reading(None, species, keep_ids)
+    sets, reading = _set_sources(sets), reading or Reading(scale, species, keep_ids)
     named, measured = lists_and_background(lists, background, sets, reading, top_genes)
     source = lists if isinstance(lists, str | Path) else None
     return over_representation(named, measured, sets, only, min_set_size, max_set_size, source)
@@ -64,9 +66,9 @@ def gsea(
     sets: Any = None,
     samples: Sheet | None = None,
     *,
-    group: str | None = None,
+    by: str | None = None,
     case: str | None = None,
-    control: str | None = None,
+    reference: str | None = None,
     subject: str | None = None,
     contrast: str | None = None,
     only: Sequence[str | int] | str | int | None = None,
@@ -82,7 +84,7 @@ def gsea(
 ) -> GSEA:
     """Whether gene sets gather at one end of a ranking. The options are those of `unplait gsea`.
 
-    With `group`, a column of the sample sheet, `data` is expression, and samples are permuted. Without it, `data` is
+    With `by`, a column of the sample sheet, `data` is expression, and samples are permuted. Without it, `data` is
     a ranked list (a Series, a file, or the folder that `compare` wrote), and genes are permuted.
     """
     from unplait.enrichment import ranked
@@ -92,19 +94,20 @@ def gsea(
     if only:
         require(sets is not None, "--only chooses among the gene sets of --sets.")
         sets = choose_lists(gather_sets(sets, reading.species or "human"), only)
-    if group:
+    by, reference = column_and_reference(by, reference)
+    if by:
         from unplait.prepare.loading import load_study
 
-        require(not contrast, "--contrast is for a ranked list. Name the groups with --case and --control.")
+        require(not contrast, "--contrast is for a ranked list. Name the groups with --case and --reference.")
         study = load_study(data, reading, lambda: ids_in_sets(sets))
-        return ranked.between_groups(study, samples, sets, group, case, control, subject, testing)
+        return ranked.between_groups(study, samples, sets, by, case, reference, subject, testing)
     if isinstance(data, list | tuple) and len(data) == 1:
         data = data[0]
     if isinstance(data, pd.DataFrame) and data.shape[1] == 1:
         data = data.iloc[:, 0]
-    advice = "To compare two groups of a study, name their column of the sample sheet with --group."
+    advice = "To compare two groups of a study, name their column of the sample sheet with --by."
     require(
-        samples is None and not (case or control or subject) and isinstance(data, pd.Series | str | Path),
+        samples is None and not (case or reference or subject) and isinstance(data, pd.Series | str | Path),
         advice,
     )
     if isinstance(data, pd.Series):

@@ -137,12 +137,12 @@ def _two_levels(column: pd.Series, case: str | None, control: str | None) -> tup
     levels = [level for level in ordered_levels(column, control) if level != chosen]
     require(
         not (chosen and control and chosen == find_level(column, control)),
-        "--case and --control are the same.",
+        "--case and --reference are the same.",
     )
     require(
         len(levels) >= 1 if chosen else len(levels) == 2,
         f"column {column.name!r} has the values {listing(ordered_levels(column), 20)}, and GSEA compares two. "
-        "Name them with --case and --control.",
+        "Name them with --case and --reference.",
     )
     return chosen or levels[1], levels[0]
 

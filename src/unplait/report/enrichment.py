@@ -63,7 +63,7 @@ def gsea_sections(result: GSEA) -> list[dict[str, Any]]:
     null = {
         "samples": "The p-values come from shuffling the samples' labels, which allows for correlation between genes.",
         "genes": "The p-values come from random sets of genes. That ignores correlation between genes, so they are too "
-        "small for co-expressed sets such as gates. Where you have the samples, give them with --group.",
+        "small for co-expressed sets such as gates. Where you have the samples, give them with --by.",
     }[result.permuted]
     shown = table.head(500)
     return [

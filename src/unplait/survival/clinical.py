@@ -11,6 +11,7 @@ import pandas as pd
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note
+from unplait.prepare.covariates import Names, column_terms
 from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
 
 _BAD = r"dead|death|died|deceased|expired|event|relapsed?|recurr(ed|ence)|progress(ed|ion)|metastasis|failed|failure"
@@ -123,14 +124,13 @@ class Covariate(NamedTuple):
     levels: Sequence[str]  # the reference first; empty for a number
 
 
-def plan_covariates(sheet: pd.DataFrame, columns: Sequence[str]) -> list[Covariate]:
+def plan_covariates(sheet: pd.DataFrame, columns: Names) -> list[Covariate]:
     """Which are numbers and which groups, by the rules of any design, which also refuse confounding."""
-    if not columns:
+    if not (terms := column_terms(sheet, columns)):
         return []
     from unplait.prepare.design import build_design
 
-    terms = [name if re.fullmatch(r"C\(.+\)", name) else f"`{name}`" for name in columns]
-    design = build_design(" + ".join(terms), sheet)
+    design = build_design(" + ".join(terms.values()), sheet)
     return [Covariate(title, design.levels(variable)) for variable, title in design.titles.items()]
 
 

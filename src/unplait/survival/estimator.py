@@ -52,7 +52,7 @@ class SurvivalSignature(BaseEstimator):
     genes
         The genes or features to start from: a list, a file, or a map's folder. Of several lists, each one's mean is
         a feature. By default all are candidates.
-    gate
+    only
         Which of several lists to use, by name or number.
     time, event
         Columns of y. `event` may be "COLUMN=VALUE".
@@ -77,7 +77,7 @@ class SurvivalSignature(BaseEstimator):
         self,
         genes: Any = None,
         *,
-        gate: Sequence[str | int] | str | int | None = None,
+        only: Sequence[str | int] | str | int | None = None,
         time: str = "time",
         event: str = "event",
         covariates: Sequence[str] | str | None = None,
@@ -93,7 +93,7 @@ class SurvivalSignature(BaseEstimator):
         keep_ids: bool = False,
         random_state: int = 0,
     ) -> None:
-        self.genes, self.gate, self.time, self.event, self.covariates = genes, gate, time, event, covariates
+        self.genes, self.only, self.time, self.event, self.covariates = genes, only, time, event, covariates
         self.method, self.drop_above, self.l1_ratio, self.folds = method, drop_above, l1_ratio, folds
         self.subject, self.reference, self.model, self.random_state = subject, reference, model, random_state
         self.scale, self.species, self.keep_ids = scale, species, keep_ids
@@ -115,7 +115,7 @@ class SurvivalSignature(BaseEstimator):
         )
         X, y = _labelled(X, y)
         self._fitted = fit_signature(
-            X, y, self.time, self.event, self.genes, self.gate, options, self._reading
+            X, y, self.time, self.event, self.genes, self.only, options, self._reading
         )
         self.signature_, self.terms_, self.risks_ = (
             self._fitted.signature,

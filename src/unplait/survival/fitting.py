@@ -114,7 +114,7 @@ def _recipes(lists: Membership | None, inputs: pd.Index, method: str) -> tuple[p
     if method == "mean":
         require(
             lists is not None and len(lists.sets) == 1,
-            "--method mean needs one list of genes. Give it with --genes, and choose among several with --gate.",
+            "--method mean needs one list of genes. Give it with --genes, and choose among several with --only.",
         )
     if lists is not None and (method == "mean" or len(lists.sets) > 1):
         return lists.sets, sparse.csc_array(lists.matrix.astype(float) @ sparse.diags_array(1 / lists.sizes))
@@ -205,11 +205,11 @@ def fit_signature(
     time: str,
     event: str,
     genes: Any,
-    gates: Any,
+    only: Any,
     options: Options,
     reading: Reading,
 ) -> Fitted:
-    require(genes is not None or not gates, "--gate chooses among the lists of --genes.")
+    require(genes is not None or not only, "--only chooses among the lists of --genes.")
     inputs, sheet_name = (
         read_inputs(data, samples, reading),
         None if isinstance(samples, pd.DataFrame) else samples,
@@ -217,7 +217,7 @@ def fit_signature(
     follow_up = _patients(inputs, time, event, options, sheet_name)
     patients, noun = follow_up.times.index, "gene" if inputs.on_genes else "feature"
     with concerning(sheet_name):
-        covariates = plan_covariates(inputs.sheet.loc[patients], options.covariate or [])
+        covariates = plan_covariates(inputs.sheet.loc[patients], options.covariates)
         require(
             not {each.column for each in covariates} & {follow_up.times.name, follow_up.events.name},
             "the time and the event cannot be covariates.",
@@ -227,7 +227,7 @@ def fit_signature(
     normalisation = study.normalisation()
     with concerning(study.source):
         study, moments = _usable(study.normalised(normalisation), noun)
-        lists = None if genes is None else _listed(genes, gates, study, noun)
+        lists = None if genes is None else _listed(genes, only, study, noun)
     names, recipes = _recipes(lists, study.genes, options.method)
     forced, outcome = clinical.shape[1], judged.outcome_of(follow_up)
     method = _choose_method(options, lists is not None, len(names), forced, int(outcome.events.sum()))

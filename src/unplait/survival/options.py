@@ -12,8 +12,8 @@ PERMUTATIONS = 199
 class Options:
     method: str = "auto"
     """stepwise (PRESTO's: a Cox model, dropping weak terms, and a refit), penalised (an elastic net), or mean (the plain mean of the genes). auto is stepwise for a list with at least 2 events a feature, and otherwise penalised."""
-    covariate: list[str] | None = None
-    """A clinical column of the sample sheet, which is never dropped or penalised. Repeat it for more. Write C(stage) for numbers that are groups."""
+    covariates: list[str] | None = None
+    """Clinical columns of the sample sheet, which are never dropped or penalised: age,stage. Write C(stage) for numbers that are groups."""
     drop_above: float = 0.1
     """For stepwise: drop the terms with a larger p. 1 keeps them all."""
     l1_ratio: float = 0.2

@@ -14,13 +14,13 @@ from unplait.io.features import feature_file
 from unplait.io.results import read_record
 from unplait.io.sheets import Sheet
 from unplait.notes import note
+from unplait.prepare.covariates import column_terms, with_intercept
 from unplait.prepare.levels import as_labels, subject_column
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import by_missingness
-from unplait.traits.covariates import column_terms, with_intercept
 from unplait.traits.genotypes import Genotypes, Source, genotypes_of, open_genotypes
 from unplait.traits.options import Scan
 from unplait.traits.regression import TESTED, Cohort, Limits, cohort_of, p_values, unexplained

@@ -10,9 +10,9 @@ from unplait.errors import count, listing, require
 from unplait.latent.model import Model
 from unplait.latent.transfer import project_study
 from unplait.notes import note
+from unplait.prepare.covariates import column_terms, with_intercept
 from unplait.prepare.study import Study
 from unplait.stats.linear import by_missingness, reduced_svd
-from unplait.traits.covariates import column_terms, with_intercept
 
 MIN_DF = 3
 MUCH = 0.25
