@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from unplait import InputError, read_gene_sets
+from unplait import InputError, read_gene_sets, write_gmt
 
 UP, DOWN = ["IFIT1", "MX1", "OAS1", "ISG15", "RSAD2"], ["CD3D", "CD19", "NKG7", "LYZ"]
 GENES, SETS = UP + DOWN, {"up": UP, "down": DOWN}
@@ -132,3 +132,15 @@ def test_a_matrix_with_a_stray_cell_is_never_one_list(tmp_path):
 def test_remarks_beside_the_columns(tmp_path):
     table = pd.DataFrame({name: pd.Series(cells) for name, cells in {**SETS, "notes": ["checked"]}.items()})
     assert read(table.to_csv(index=False), tmp_path) == SETS
+
+
+@pytest.mark.parametrize("name", ["gates", "top_genes", "prior", "markers", "genes"])
+def test_a_folder_of_results(name, tmp_path):
+    with pytest.raises(InputError, match="holds none of"):
+        read_gene_sets(tmp_path)
+    write_gmt(SETS, tmp_path / f"{name}.gmt")
+    assert read_gene_sets(tmp_path) == SETS
+
+
+def test_a_fitted_model(fitted):
+    assert read_gene_sets(fitted) == fitted.gene_sets()

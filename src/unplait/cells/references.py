@@ -36,7 +36,7 @@ def name_of(source: Data) -> str:
 def known_ids(signature: Data, markers: SetSources | None) -> set[str]:
     """Ids that show which axis of a table holds its features, where they are not genes."""
     if signature is None:
-        return ids_in_sets(in_folder(markers, MARKERS_FILE))
+        return ids_in_sets(markers)
     with prefixed(None), concerning(name_of(signature)):
         table = as_table(in_folder(signature, SIGNATURE_FILE), Reading())
     return {*max(table.rows.index, table.columns.index, key=len)}
@@ -101,7 +101,6 @@ def _check_distinct(signature: pd.DataFrame) -> None:
 
 def match_markers(sources: SetSources, study: Study, *, exclusive: bool) -> GeneSets:
     """Each cell type's measured markers. If exclusive, without those that mark several."""
-    sources = in_folder(sources, MARKERS_FILE)
     with prefixed("Markers: "):
         given = gather_sets(sources, study.species)
         measured = study.genes[~np.isnan(study.values).all(axis=0)]

@@ -33,13 +33,6 @@ def read_lists(source: Any, species: str = "human") -> GeneSets:
     if is_ids(source):
         ids = sorted(source, key=str) if isinstance(source, set | frozenset) else source
         source = {"list": list(dict.fromkeys(ids))}
-    elif is_map(source):
-        source = Path(source) / GATES
-        require(
-            source.stat().st_size, f"{source.parent}: this map has no gates. Draw some, or loosen DBSCAN."
-        )
-    elif isinstance(source, str | Path):
-        require(not Path(source).is_dir(), f"{source}: holds no {GATES}. Name the file of genes itself.")
     lists = gather_sets(source, species)
     require(any(lists.values()), "the list of genes is empty.")
     return lists

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import dropwhile, islice, zip_longest
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,16 @@ from unplait.io.table import Table, labels, table_from_frame
 from unplait.io.text import MAX_CELLS, read_text, suffix
 from unplait.notes import note, prefixed
 
-OneSource: TypeAlias = str | Path | Mapping[str, Collection[str]] | pd.DataFrame
+
+@runtime_checkable
+class HasGeneSets(Protocol):
+    def gene_sets(self) -> GeneSets: ...
+
+
+OneSource: TypeAlias = str | Path | Mapping[str, Collection[str]] | pd.DataFrame | HasGeneSets
 SetSources: TypeAlias = OneSource | Sequence[OneSource]
+# What map, fit, prior, signature and classify write.
+_IN_FOLDERS = ("gates.gmt", "top_genes.gmt", "prior.gmt", "markers.gmt", "genes.gmt")
 _SET_HEADER = re.compile(
     r"(gene.?)?set.*|pathway.*|term.*|cell.*|module.*|signature.*|gs.name|source|name|gate|cluster|lv", re.I
 )
@@ -42,6 +50,7 @@ _WORD = re.compile(r"""[^\s,;"']+""")
 _MARKS, _NO_MARKS = ("1", "1.0", "1,0", "TRUE", "X", "YES"), ("0", "0.0", "0,0", "FALSE", "NO", "NA", "")
 _BINARY = re.compile(r"\s*[01]([.,]0*)?(e[-+]?0+)?\s*", re.I)
 _WIDEST_RESULTS = 60  # columns
+_NO_GATES = "this map has no gates. Draw some, or loosen DBSCAN."
 _NOT_MARKS = "a membership matrix may hold only 0 and 1. Is this an expression table? For one list, give only its column of genes."
 _EXPECTED = (
     "Expected GMT, two columns (set and gene), a column for each set, a 0/1 matrix, or a list of genes."
@@ -56,7 +65,8 @@ def read_gene_sets(*sources: OneSource, species: str = "human") -> GeneSets:
     """Gene sets, as a dictionary from name to gene ids as written.
 
     A source is a GMT, GMX or JSON file, a table of sets and genes, a column for each set, a 0/1 membership matrix, a
-    list of genes, the name of a built-in collection, or "default", which is the default prior for `species`.
+    list of genes, a map or a fitted model, a folder of results, the name of a built-in collection, or "default",
+    which is the default prior for `species`.
     """
     return combine([collection for source in sources for collection in _collections(source, species)])
 
@@ -74,6 +84,9 @@ def _collections(source: OneSource, species: str) -> list[Mapping[str, Collectio
             columns = [list(labels([name, *cells]).index) for name, cells in source.items()]
             return [_from_columns(columns, "list")]
         return [_from_matrix(table_from_frame(source, "rows"))]
+    if isinstance(source, HasGeneSets):
+        source = source.gene_sets()
+        require(source, _NO_GATES)
     if isinstance(source, Mapping):
         require(
             not any(isinstance(genes, str) for genes in source.values()),
@@ -97,12 +110,19 @@ def _collections(source: OneSource, species: str) -> list[Mapping[str, Collectio
             path.exists(),
             f"no such file or built-in collection. The collections are: {listing([DEFAULT, *COLLECTIONS], 30)}.",
         )
-        sets = _read_file(path)
+        sets = _read_file(_in_folder(path) if path.is_dir() else path)
         require(
             any(sets.values()),
             f"holds no gene sets. {_EXPECTED}",
         )
         return [sets]
+
+
+def _in_folder(folder: Path) -> Path:
+    found = [folder / name for name in _IN_FOLDERS if (folder / name).is_file()]
+    require(found, f"holds none of {listing(_IN_FOLDERS)}. Name the file of genes itself.")
+    require(found[0].stat().st_size or found[0].name != "gates.gmt", _NO_GATES)
+    return found[0]
 
 
 def _built_in(name: str) -> GeneSets:
