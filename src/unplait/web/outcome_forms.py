@@ -22,7 +22,7 @@ def is_classifier(result: Result) -> bool:
 
 
 def is_signature(result: Result) -> bool:
-    return "survival.h5ad" in result.record["outputs"]
+    return "survival_signature.h5ad" in result.record["outputs"]
 
 
 def train(form: Form) -> list[str]:
