@@ -49,7 +49,7 @@ def rank_measurements(data: Measurements, study: str, features: Sequence[str] | 
 
 def study_members(studies: pd.Series) -> dict[str, np.ndarray]:
     """The positions of each study's samples."""
-    labels = as_labels(studies)
+    labels = as_labels(studies.astype("category"))  # so each name is written out once, and not once a sample
     return dict(labels.groupby(labels.to_numpy()).indices)
 
 

@@ -5,14 +5,17 @@ from importlib import import_module
 from mimetypes import add_type
 from pathlib import Path
 
+import pandas as pd
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from unplait import plot
 from unplait.errors import InputError
 from unplait.web.answers import drawing
 from unplait.web.guard import Guard
+from unplait.web.models import model_pages
 from unplait.web.routes import data, jobs, maps, models, results
 from unplait.web.site import Site
 
@@ -54,23 +57,23 @@ def create_app(site: Site, token: str | None, port: int, *, any_host: bool = Fal
 
 def warm_up(site: Site) -> None:
     """Load what the first clicks will need, in the order that they will need it."""
-    from unplait.web.models import model_pages
-
     found = sorted(site.catalogue.results(), key=lambda result: -result.written)
     model = next((result for result in found if result.has_model), None)
+    gene_map = next((result for result in found if result.has_map), None)
     with suppress(InputError):  # the page that needs a damaged file says so
         if model:
             pages = model_pages(model)
-            _ = pages.lvs, pages.searchable
-            site.first_page_sent.wait(3)
+            site.first_page_sent.wait(1)
         with drawing:
-            import_module("unplait.plot.features")
-            if model:
-                import_module("unplait.plot.latent").loadings(pages.model, pages.model.lvs[0])._repr_svg_()
+            # The first figure loads the fonts.
+            plot.activities(
+                pd.DataFrame({"a": [0.0, 1.0]}, ["0", "1"]), pd.DataFrame({"b": ["c", "d"]}, ["0", "1"]), "b"
+            )._repr_svg_()
         if model and model.features:
             samples = import_module("unplait.web.samples").sample_pages(model)
-            samples.ranking(samples.values.columns[0])
+            samples.ranking(samples.features[0])
+            samples.whole()
         if model:
             pages.find_gene("-")  # loads the aliases
-        if gene_map := next((result for result in found if result.has_map), None):
+        if gene_map:
             import_module("unplait.web.maps").warm_up(gene_map)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pyarrow import parquet
 
 from unplait.comparison.ranking import annotations_of, rank_members, rankable, study_members
 from unplait.io.features import describe_features, read_features
@@ -19,14 +20,23 @@ MOST_GROUPS_DRAWN = 40
 MOST_SAMPLES_DRAWN = 5000
 
 
+def thinned(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[:: -(-len(table) // MOST_SAMPLES_DRAWN)]
+
+
 class SamplePages:
     def __init__(self, result: Result) -> None:
         path = result.features
         if path is None:
             raise NotFound(f"{result.name} has no table of samples.")
         result.whole()
-        self.values = pd.read_parquet(path) if path.suffix == ".parquet" else read_features(path)
-        self.sheet = result_sheet(result).reindex(self.values.index)
+        self._path, self.whole = path, kept(1)(self._whole)
+        if path.suffix == ".parquet":
+            self.samples = pd.read_parquet(path, columns=[]).index
+            self.features = pd.Index(parquet.read_schema(path).names).drop(self.samples.name)
+        else:
+            self.samples, self.features = self.whole().axes
+        self.sheet = result_sheet(result).reindex(self.samples)
         self.names = describe_features(path)[0].get("name", pd.Series(dtype=object))
         self.unit = {"activities": "activity", "fractions": "fraction", "scores": "score"}.get(
             path.stem, "mean"
@@ -36,12 +46,32 @@ class SamplePages:
         self.members = study_members(self.sheet[self.study]) if self.study else {}
         self._rankable = rankable(self.members)
         self.ranking = kept(32)(self._ranking)
-        self.of_study = kept(8)(self._of_study)
+        self.sheet_of, self.column = kept(8)(self._sheet_of), kept(8)(self._column)
 
-    def feature(self, name: str) -> str:
-        if name not in self.values:
-            raise NotFound(f"there is no {name} in these results.")
-        return name
+    def _whole(self) -> pd.DataFrame:
+        if self._path.suffix == ".parquet":
+            return parquet.read_table(self._path).to_pandas(split_blocks=True)
+        return read_features(self._path)
+
+    def _column(self, feature: str) -> pd.DataFrame:
+        """Of a compendium it is read alone, in a hundredth of the time of the whole table."""
+        if feature not in self.features:
+            raise NotFound(f"there is no {feature} in these results.")
+        if self._path.suffix == ".parquet":
+            return pd.DataFrame(
+                {feature: parquet.read_table(self._path, columns=[feature])[0].to_numpy()}, self.samples
+            )
+        return self.whole()[[feature]]
+
+    def values(self, study: str, feature: str | None = None) -> pd.DataFrame:
+        """One feature or all, in one study's samples or with '' in all."""
+        table = self.column(feature) if feature else self.whole()
+        return table.iloc[self._rows(study)] if study else table
+
+    def _rows(self, study: str) -> np.ndarray:
+        if study not in self.members:
+            raise NotFound(f"there is no study called {study}.")
+        return self.members[study]
 
     @cached_property
     def studies(self) -> pd.DataFrame:
@@ -53,38 +83,33 @@ class SamplePages:
         return table.assign(title=self.sheet[titles[0]].to_numpy()[firsts]) if titles else table
 
     def _ranking(self, feature: str) -> pd.DataFrame:
-        table = rank_members(self.values[[self.feature(feature)]], self._rankable)
+        table = rank_members(self.column(feature), self._rankable)
         return table[["rank", "study", "score", "silhouette", "low", "high", "difference"]]
 
     def explained(self, feature: str, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows of a ranking, with the annotation that best accounts for each split."""
         members = {study: self.members[study] for study in rows["study"]}
-        found = rank_members(self.values[[feature]], members, self.sheet.drop(columns=self.study))
+        found = rank_members(self.column(feature), members, self.sheet.drop(columns=self.study))
         return rows.join(found.set_index("study")[["annotation", "annotation_r2"]], on="study")
 
-    def _of_study(self, study: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Its samples' values and annotations. With no name, those of all the samples."""
+    def _sheet_of(self, study: str) -> pd.DataFrame:
         if not study:
-            return self.values, self.sheet
-        if study not in self.members:
-            raise NotFound(f"there is no study called {study}.")
-        own = self.sheet.iloc[self.members[study]].drop(columns=self.study)
+            return self.sheet
+        own = self.sheet.iloc[self._rows(study)].drop(columns=self.study)
         unpacked = pd.DataFrame(
             dict(annotations_of({str(name): column.to_numpy() for name, column in own.items()})), own.index
         )
         with prefixed(None):
-            return self.values.iloc[self.members[study]], read_samples(unpacked.dropna(axis=1, how="all"))
+            return read_samples(unpacked.dropna(axis=1, how="all"))
 
-    def drawn(self, study: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        values, sheet = self.of_study(study)
-        step = -(-len(values) // MOST_SAMPLES_DRAWN)
-        return values.iloc[::step], sheet.iloc[::step]
+    def drawn(self, study: str, feature: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return thinned(self.values(study, feature)), thinned(self.sheet_of(study))
 
     def annotations(self, study: str) -> list[str]:
         """Those that can be drawn."""
         return [
             str(name)
-            for name, column in self.drawn(study)[1].items()
+            for name, column in thinned(self.sheet_of(study)).items()
             if 1
             < column.nunique()
             <= (np.inf if pd.api.types.is_numeric_dtype(column) else MOST_GROUPS_DRAWN)
@@ -92,7 +117,7 @@ class SamplePages:
 
     def facts(self, study: str) -> dict[str, str]:
         """What all of a study's samples have in common."""
-        sheet = self.of_study(study)[1] if study else pd.DataFrame()
+        sheet = self.sheet_of(study) if study else pd.DataFrame()
         return {
             str(name): str(column.iloc[0])
             for name, column in sheet.items()
@@ -101,8 +126,8 @@ class SamplePages:
 
     def best_view(self, study: str, feature: str | None) -> dict[str, str | None]:
         """The annotation that a feature follows most; with no feature, the best such pair."""
-        values, sheet = self.drawn(study)
-        views = telling_views(values[[self.feature(feature)]] if feature else values, sheet)
+        values, sheet = self.drawn(study, feature)
+        views = telling_views(values, sheet)
         best = max(views, key=lambda view: view.explained.iloc[0], default=None)
         if best is None:
             return {

@@ -139,13 +139,13 @@ def ranking(pages: TheSamples, feature: str, window: TheWindow) -> Response:
 
 @router.get("/study")
 def study(pages: TheSamples, study: str = "", feature: str | None = None) -> dict[str, Any]:
-    values = pages.of_study(study)[0]
+    sheet = pages.sheet_of(study)
     return {
         "studies": len(pages.members),
-        "samples": len(values),
-        "drawn": len(pages.drawn(study)[0]),
+        "samples": len(sheet),
+        "drawn": len(pages.drawn(study, pages.features[0])[1]),
         "unit": pages.unit,
-        "features": [[name, pages.names.get(name, "")] for name in values.columns],
+        "features": [[name, pages.names.get(name, "")] for name in pages.features],
         "annotations": pages.annotations(study),
         "facts": pages.facts(study),
         "best": pages.best_view(study, feature),
@@ -159,8 +159,7 @@ def study_features(pages: TheSamples, window: TheWindow, study: str = "", by: st
 
 @router.get("/study/samples")
 def study_samples(pages: TheSamples, feature: str, window: TheWindow, study: str = "") -> Response:
-    values, sheet = pages.of_study(study)
-    shown = values if window.download and study else values[[pages.feature(feature)]]
+    shown, sheet = pages.values(study, None if window.download and study else feature), pages.sheet_of(study)
     return table_answer(
         shown.join(sheet, rsuffix=" (sheet)").reset_index(), window, f"{study or 'all'}_samples"
     )
@@ -170,7 +169,7 @@ def study_samples(pages: TheSamples, feature: str, window: TheWindow, study: str
 def study_figure(
     pages: TheSamples, feature: str, picture: ThePicture, study: str = "", by: str = "", lines: str = ""
 ) -> Response:
-    values, sheet = pages.drawn(study)
+    values, sheet = pages.drawn(study, feature)
     offered = pages.annotations(study)
     require({by, lines} <= {"", *offered}, "these samples cannot be drawn by that annotation.")
     require(not lines or sheet[lines].nunique() <= 40, f"{lines} has too many values for a line each.")
@@ -178,7 +177,7 @@ def study_figure(
 
     def draw() -> Any:
         figure = plot.activities(
-            values[[pages.feature(feature)]],
+            values,
             used,
             by or "samples",
             lines=by and lines,
