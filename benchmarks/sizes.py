@@ -57,7 +57,7 @@ JOBS = {
     "display": "display map --show rank --by group",
     "robustness": "robustness map --repeats 1",
     "enrich": "enrich map",
-    "gsea": f"gsea {STUDY} --group group --sets hallmark",
+    "gsea": f"gsea {STUDY} --by group --case tb --sets hallmark",
     "survival fit": f"survival fit {STUDY} {SURVIVAL}",
     "survival predict": f"survival predict survival-fit {STUDY} {SURVIVAL}",
     "pseudobulk": "pseudobulk cells.h5ad --sample donor --cell-type kind",

@@ -1,4 +1,7 @@
-"""Install outside the checkout, from a wheel and from a git URL, and run the demo. Usage: ./run python scripts/check_installs.py"""
+"""Install outside the checkout, from a wheel and from a git URL, and run the demo and any tests named.
+
+Usage: ./run python scripts/check_installs.py [PYTEST_ARGUMENT...]
+"""
 
 import os
 import subprocess
@@ -21,4 +24,10 @@ with tempfile.TemporaryDirectory() as scratch:
         )
         if "INTERFERON" not in Path(scratch, f"{name}-demo", "report.html").read_text(encoding="utf-8"):
             sys.exit(f"Installed from {name}, the demo finds no interferon LV.")
-        print(f"Installed from {name}, the demo runs.")
+        print(f"Installed from {name}, the demo runs.", flush=True)
+        if tests := sys.argv[1:]:
+            python = Path(scratch, name, "bin", "python")
+            subprocess.run(
+                [UV, "pip", "install", "--quiet", "--python", python, "--group", "test"], cwd=ROOT, check=True
+            )
+            subprocess.run([python, "-m", "pytest", "-q", *tests], cwd=ROOT, check=True)

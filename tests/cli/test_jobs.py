@@ -25,7 +25,7 @@ def simulated(name, first, random):
     return pd.DataFrame(values.round(3), [f"{name}{number}" for number in range(len(first))], GENES)
 
 
-def follow(page):
+def from_a_shell(page):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     script = 'unplait() { python -m unplait "$@" --no-report; }\n' + "".join(documented(page, "sh"))
     done = subprocess.run(
@@ -54,7 +54,7 @@ def test_one_model_many_studies(random):
             study = study[GENES.intersection(symbols.index)].rename(columns=symbols)
         save(study, f"{name}.tsv")
         pd.DataFrame({"group": np.repeat(["control", "ill"], 6)}, study.index).to_csv(f"{name}.csv")
-    names = follow("studies.md")
+    names = from_a_shell("studies.md")
     for table, ours in (
         (tsv("pooled/meta_analysis.tsv"), names["pooled"]),
         (tsv("mouse/comparison.tsv"), names["mouse"]),
@@ -74,7 +74,7 @@ def test_from_a_gate_to_survival(random):
             "status": random.choice(["Dead", "Dead", "Alive"], 80),
         }
         pd.DataFrame(outcomes, study.index).to_csv(f"{sheet}.csv")
-    names = follow("gate-to-survival.md")
+    names = from_a_shell("gate-to-survival.md")
     for enriched in (tsv("gate1/enrichment.tsv"), names["enriched"]):
         assert enriched["gene_set"].iloc[0] == "HALLMARK_INTERFERON_GAMMA_RESPONSE"
     concordance = tsv("validated/performance.tsv")["concordance"].iloc[0]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from unplait.cli.cells import Subject, write_deconvolution
+from unplait.cli.cells import write_deconvolution
 from unplait.cli.common import (
     DEFAULT_READING,
     Expression,
@@ -12,6 +12,8 @@ from unplait.cli.common import (
     ReadingOptions,
     Run,
     Samples,
+    Seed,
+    Subject,
     running,
     title_of,
 )
@@ -37,7 +39,7 @@ def analyse(
     prior: Prior = None,
     signature: Path | None = None,
     markers: list[str] | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
