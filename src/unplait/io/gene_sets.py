@@ -34,8 +34,8 @@ class HasGeneSets(Protocol):
 
 OneSource: TypeAlias = str | Path | Mapping[str, Collection[str]] | pd.DataFrame | HasGeneSets
 SetSources: TypeAlias = OneSource | Sequence[OneSource]
-# What map, fit, prior, signature and classify write.
-_IN_FOLDERS = ("gates.gmt", "top_genes.gmt", "prior.gmt", "markers.gmt", "genes.gmt")
+# What map, fit, prior, signature, classify and diseases write.
+_IN_FOLDERS = ("gates.gmt", "top_genes.gmt", "prior.gmt", "markers.gmt", "genes.gmt", "gene_sets.gmt")
 _SET_HEADER = re.compile(
     r"(gene.?)?set.*|pathway.*|term.*|cell.*|module.*|signature.*|gs.name|source|name|gate|cluster|lv", re.I
 )

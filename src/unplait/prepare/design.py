@@ -185,9 +185,3 @@ def _check_rank(design: Design) -> None:
             f"the design is confounded: the effects of {' and '.join(names)} cannot be told apart, because one decides "
             "another or a combination has no samples. Leave one out. For people sampled repeatedly, use --subject."
         )
-
-
-def covariate_matrix(sheet: pd.DataFrame, columns: Sequence[str], beside: str) -> np.ndarray:
-    """The columns' part of a design that also has the groups of `beside`, with which they must not be confounded."""
-    design = build_design(" + ".join([f"C(`{beside}`)", *(f"`{column}`" for column in columns)]), sheet)
-    return design.matrix[:, design.terms["v0",].stop :]

@@ -17,6 +17,7 @@ from unplait.notes import note, prefixed
 from unplait.prepare import harmonise
 from unplait.prepare.batches import batch_rows
 from unplait.prepare.blocks import Block, split, with_shared_batches
+from unplait.prepare.covariates import beside_groups, column_terms
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Preparation
 from unplait.prepare.study import Study
@@ -158,8 +159,6 @@ def _target(study: Study, steps: Preparation, workspace: Workspace) -> np.ndarra
 
 
 def _combat(study: Study, sheet: pd.DataFrame, labels: pd.Series | None, protect: list[str]) -> np.ndarray:
-    from unplait.prepare.design import covariate_matrix
-
     require(
         labels is not None and labels.nunique() > 1,
         "ComBat needs two or more batches: give several files, or --batch with a sample sheet.",
@@ -168,7 +167,9 @@ def _combat(study: Study, sheet: pd.DataFrame, labels: pd.Series | None, protect
     assert labels is not None
     batches = batch_rows(labels, len(labels))
     values, flat = harmonise.combat(
-        study.values, list(batches.values()), covariate_matrix(sheet, protect, beside=str(labels.name))
+        study.values,
+        list(batches.values()),
+        beside_groups(sheet, column_terms(sheet, protect), str(labels.name)),
     )
     note(f"Removed the effects of {len(batches):,} batches with ComBat, protecting: {listing(protect)}.")
     if flat.any():
