@@ -4,15 +4,17 @@ import shlex
 import shutil
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pandas as pd
 import psutil
 import pytest
-from helpers import run, tsv
+from helpers import documented, run, tsv
 from serving import Server
 
 import unplait
+from unplait.cli import app
 from unplait.web import maps
 from unplait.web.analyses import ANALYSES, find_analysis
 from unplait.web.datasets import Corrections
@@ -183,3 +185,17 @@ def test_drawn_gates_feed_later_analyses_and_keep_their_genes_in_a_new_map(site)
         and "600 genes" not in form.hint
     )
     assert unplait.read_gene_sets(again / "gates.gmt") == {"mine": list(drawn["genes"])}
+
+
+def test_a_study_saved_in_format_1_keeps_its_corrections(inputs, tmp_path):
+    folder = shutil.copytree(inputs, tmp_path / "uploads" / "old")
+    shutil.copy(Path(__file__).parents[1] / "saved/app_study_1.json", folder / ".dataset.json")
+    words = find_analysis("compare").ask(Form(Site([], tmp_path), {}, final=True))
+    assert words[-6:] == ["--scale", "log", "--design", "~ day", "--reference", "day=day 7"]
+
+
+def test_the_documented_commands_are_understood():
+    lines = [line for block in documented("app.md", "console") for line in block.splitlines()]
+    assert len(lines) == 3
+    for line in lines:
+        assert app.parse_args(shlex.split(line, comments=True)[2:])[0].__name__ == "explore"

@@ -48,7 +48,7 @@ def _subject(form: Form, source: Source) -> str:
 
 def _reference_level(form: Form, source: Source, by: str) -> str:
     """COLUMN=VALUE, or '' for a number."""
-    grouped = any(
+    grouped = (by == source.group and source.control) or any(
         column["name"] == by and (not column["numeric"] or column["distinct"] == 2)
         for column in source.columns
     )

@@ -110,7 +110,7 @@ class Catalogue:
                 parent = by_folder.get(folder.parent)
                 name = f"{parent.name}/{folder.name}" if parent else key.replace("~", "/")
                 found[key] = by_folder[folder] = Result(
-                    key, folder, written, name, parent and parent.id, record
+                    key, folder, written, name, parent.id if parent else None, record
                 )
         self._known = found
         return list(found.values())
@@ -141,7 +141,15 @@ class Catalogue:
             return result
         wanted = result.record.get("model")
         models = (other for other in self._known.values() if other.has_model)
-        return next((other for other in models if wanted and other.record.get("model") == wanted), None)
+        return next(
+            (
+                other
+                for other in models
+                if (other.parent == result.id and result.command in ("analyse", "demo"))
+                or (wanted and other.record.get("model") == wanted)
+            ),
+            None,
+        )
 
 
 def _written(folder: Path) -> int | None:

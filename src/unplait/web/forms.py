@@ -23,7 +23,7 @@ Column = dict[str, Any]
 
 
 class Unanswerable(InputError):
-    """The form cannot go on, because there is nothing to choose from."""
+    """The form cannot go on until data is added or corrected."""
 
 
 @dataclass(unsafe_hash=True)
@@ -291,7 +291,7 @@ class Form:
     ) -> Result:
         found = self.results(fits)
         if not found:
-            raise Unanswerable(missing)
+            raise InputError(missing)
         return found[self.choice(name, label, {key: result.name for key, result in found.items()}, help=help)]
 
     def uploads(self, role: str) -> dict[str, Path]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
@@ -137,7 +138,7 @@ def found_gates(
 def enrichment(gene_map: GeneMap, gate: Gate) -> pd.DataFrame:
     try:
         with prefixed(None):
-            table = api.gate_enrichment(gene_map, [gate], top=200)
+            table = api.gate_enrichment(gene_map, [gate], top=sys.maxsize)
     except InputError:  # no built-in gene set fits these ids
         return pd.DataFrame()
     return table[table["fdr"] < ENRICHED_FDR].drop(columns="gate")

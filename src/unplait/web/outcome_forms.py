@@ -168,8 +168,8 @@ def survival(form: Form) -> list[str]:
         *source.words,
         *outcome,
         *option("--genes", genes),
-        *option("--gate", gate),
-        *option("--covariate", covariates),
+        *option("--only", gate),
+        *option("--covariates", covariates),
         *form.seed(),
     ]
 

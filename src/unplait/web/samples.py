@@ -143,7 +143,7 @@ class SamplePages:
         table = pd.DataFrame({"mean": values.mean(), "sd": values.std()}).rename_axis("feature")
         if len(self.names):
             table.insert(0, "name", self.names)
-        if views := telling_views(values, sheet[[by]], [by]) if by in sheet else None:
+        if views := telling_views(values, sheet[[by]], [by]) if by and by in sheet else None:
             table = table.assign(explained=views[0].explained).sort_values("explained", ascending=False)
         return table.reset_index()
 

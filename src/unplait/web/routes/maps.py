@@ -82,7 +82,8 @@ def layout(gene_map: TheMap) -> Response:
 
 @router.get("/display")
 def display(shown: TheDisplay) -> Response:
-    values = np.where(np.isfinite(shown.values), shown.values.astype(float).round(4), None)
+    values = shown.values.astype(float).round(4).astype(object)
+    values[~np.isfinite(shown.values)] = None
     return JSONResponse(
         {
             "values": values.tolist(),

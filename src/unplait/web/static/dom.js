@@ -31,7 +31,7 @@ const ICONS = {
   model: "M3 7c6 0 12 10 18 10M3 17c6 0 12-10 18-10M3 12h18",
   compare: "M5 20V10M12 20V4M19 20v-7",
   cells: "M12 3a9 9 0 1 0 9 9h-9zM15.5 3.7a9 9 0 0 1 4.8 4.8",
-  map: "M5 7h1M8 4h1M9 9h1M17 6h1M19 10h1M6 17h1M13 16h1M16 19h1M18 15h1M11 20h1",
+  map: "M3 8a4 4 0 1 0 8 0 4 4 0 1 0-8 0M16 6a2 2 0 1 0 4 0 2 2 0 1 0-4 0M12 17a4 4 0 1 0 8 0 4 4 0 1 0-8 0M6 18h.5",
   classify: "M3 12h6l5-6h7M9 12l5 6h7",
   survival: "M3 5h5v5h5v5h4v4h4",
   list: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",

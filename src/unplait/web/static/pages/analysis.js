@@ -72,6 +72,7 @@ export async function formPage(analysis, {query}) {
 
   function draw(form) {
     place(main, form.fields.filter(asked => !asked.advanced).map(element));
+    main.hidden = !main.children.length;
     place(advanced, form.fields.filter(asked => asked.advanced).map(element));
     fill(hint, form.hint && h("p.hint", {role: "status"}, form.hint)).hidden = !form.hint;
     fill(problem, form.problem && notice("", form.problem, form.needs_data && h("a.button", {href: link(["data"])}, "Add data"))).hidden = !form.problem;
@@ -99,5 +100,5 @@ export async function formPage(analysis, {query}) {
   draw(first);
   return h(".stack.narrow",
     heading({eyebrow: h("a", {href: link(["run"])}, "Run an analysis"), title: first.title, about: first.about}),
-    h("form.card.stack.questions", {onsubmit}, main, hint, problem, more, h(".row", run)));
+    h("form.card.stack.questions", {onsubmit}, main, problem, more, h(".row.nowrap.go", run, hint)));
 }

@@ -25,7 +25,7 @@ export async function reportView(result) {
     const rows = lines.map(line => [...line.cells].map(cell => cell.textContent.trim()));
     const lv = value => (result.model && /^LV\d+$/.test(value) ? lvLink(result, value) : value);
     const source = localRows(columns, rows, lines.map(line => line.dataset.more));
-    return table(source, {name: `${stem}-table-${++tables}`, search: rows.length > 15 && "Search the table", cells: {LV: lv, feature: lv}});
+    return table(source, {name: `${stem}-table-${++tables}`, search: rows.length > 15 && "Search the table", cells: {LV: lv, feature: lv, features: text => text.split(/(, )/).map(lv)}});
   }
 
   /** A link to the report of a result inside this one leads to that result, and one to an LV to its page. */

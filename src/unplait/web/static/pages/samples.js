@@ -4,7 +4,7 @@ import {fill, h} from "../dom.js";
 import {figure} from "../figure.js";
 import {card, facts, field, select} from "../parts.js";
 import {table, withBar} from "../table.js";
-import {count, number, percent, spaced} from "../words.js";
+import {columnTitle, count, number, percent, spaced} from "../words.js";
 import {lvLink} from "./model.js";
 
 export const studyLink = (result, study, feature, by) => h("a", {href: link(["results", result.id, "samples"], {study, feature, by})}, study);
@@ -67,7 +67,7 @@ export async function samplesView(result, _, {query}) {
   drawFeature();
   drawFeatures();
   return [
-    name && h(".card.stack.tight", h("h2.subject", name), facts([["Samples", number(study.samples)], ...Object.entries(study.facts).slice(0, 8)], "prose")),
+    name && h(".card.stack.tight", h("h2.subject", name), facts([["Samples", number(study.samples)], ...Object.entries(study.facts).slice(0, 8).map(([title, value]) => [columnTitle(title), value])], "prose")),
     h(".split", card(`${study.unit[0].toUpperCase()}${study.unit.slice(1)} by annotation`, "", drawing, more), features),
     card("Samples", "", samples),
   ];
