@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 
 
 class InputError(ValueError):
@@ -12,11 +13,11 @@ class InputError(ValueError):
 
 @contextmanager
 def concerning(source: object) -> Iterator[None]:
-    """Put the name of a file before any InputError raised inside, unless it has one already."""
+    """Put the name of a file before any InputError raised inside, unless it has one already. Data in memory have no name."""
     try:
         yield
     except InputError as error:
-        if source and not error.located:
+        if isinstance(source, str | PathLike) and source and not error.located:
             error.args, error.located = (f"{source}: {error}",), True
         raise
 
