@@ -49,7 +49,7 @@ class State:
     @classmethod
     def from_arrays(cls, saved: dict[str, np.ndarray]) -> "State":
         plain = {name: saved[name].tolist() for name in ("lambda1", "lambda2", "lambda3", "changes")}
-        given = {each.name: saved[each.name] for each in fields(cls)} | plain
+        given: dict[str, Any] = {each.name: saved[each.name] for each in fields(cls)} | plain
         return cls(**given | {"lambda3": plain["lambda3"] or None})
 
 

@@ -68,7 +68,7 @@ def fit_content(
     scores_of: Callable[[list[str]], pd.DataFrame] | None,
 ) -> dict[str, Any]:
     """`scores_of` gives the z-scores of some genes, in all the samples or a fair part. A summary has no samples."""
-    content = model_content(model) | {
+    content: dict[str, Any] = model_content(model) | {
         "spectrum": plot.spectrum(model),
         "convergence": plot.convergence(model),
         "stability": None if model.stability is None else plot.stability(model),
