@@ -6,6 +6,7 @@ Without that option, the benchmark uses others, which were set aside; only whole
 
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -23,6 +24,7 @@ from sklearn.preprocessing import StandardScaler
 
 import unplait
 from unplait.latent.assessment import held_out_sets
+from unplait.latent.fit import NothingFound
 
 DEVELOPMENT = {
     "first seed": 0,
@@ -131,28 +133,27 @@ def rivals():
 
 
 def number_of_lvs():
-    def chosen(expression, **options):
-        try:
-            return unplait.PLIER(None, max_iter=1, **AS_SIMULATED, **options).fit(expression).n_components_
-        except unplait.InputError:
-            return 0
-
     for name, (simulate, _) in list(simulations.SHAPES.items())[:-1]:
-        data = [simulate(seed) for seed in seeds(3)]
-        found = {
-            method: [chosen(each.expression, **options) for each in data]
-            for method, options in METHODS.items()
-        }
-        print(f"k, {name}: planted {data[0].activities.shape[1]}", found, flush=True)
-    for shape in ((36, 3000), (300, 1000), (1000, 100)):
-        noises = [
-            pd.DataFrame(np.random.default_rng(seed).normal(size=shape)).rename(columns="g{}".format)
-            for seed in seeds(50)
-        ]
-        print(
-            f"k, noise of shape {shape}: above 0 in {sum(chosen(noise) > 0 for noise in noises)} of 50",
-            flush=True,
-        )
+        chosen, results = defaultdict(list), defaultdict(list)
+        for seed in seeds(3):
+            data = simulate(seed)
+            for method, options in METHODS.items():
+                activities = simulated_fit(data, None, seed, **options)[1]
+                chosen[method].append(activities.shape[1])
+                results[f"{name}, at that k", method].append(recovery(data.activities, activities))
+        print(f"k, {name}: planted {data.activities.shape[1]}", dict(chosen))
+        report(results)
+    for samples, genes in ((36, 3000), (300, 1000), (1000, 300)):
+        found = 0
+        for seed in seeds(50):
+            random = np.random.default_rng(seed)
+            noise = simulations.labelled(
+                random.normal(size=(samples, genes)), [], [30] * 100, None, None, random
+            )
+            with suppress(NothingFound):
+                simulated_fit(noise, None, seed, max_iter=1)
+                found += 1
+        print(f"k, noise of {genes:,} genes × {samples:,} samples: above 0 in {found} of 50", flush=True)
 
 
 def mixtures():

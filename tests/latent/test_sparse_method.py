@@ -133,6 +133,17 @@ def test_k_is_near_the_planted_number(samples, lvs):
     assert PLIER(sets, max_iter=1).fit(unplait.summarise(expression)).n_components_ == k
 
 
+def test_k_counts_small_programmes_through_their_sets():
+    random = np.random.default_rng(0)
+    loadings = 0.35 * (np.arange(3000)[:, None] // 50 == np.arange(6))
+    expression, sets, truth = with_loadings(loadings, 60, random)
+    activities = PLIER(sets, all_genes=True).fit_transform(expression)
+    assert 6 <= activities.shape[1] <= 8 and recovery(activities, truth) > 0.75
+    decoys = {name: genes for name, genes in sets.items() if name.startswith("decoy")}
+    with pytest.raises(InputError, match="nothing to find"):
+        PLIER(decoys, all_genes=True).fit(expression + random.normal(0, 0.3, expression.shape))
+
+
 @pytest.mark.parametrize("samples", [8, 300, 1500])
 def test_nothing_is_found_in_noise(samples):
     noise, sets, _ = planted(samples, lvs=0)

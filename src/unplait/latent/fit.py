@@ -242,7 +242,7 @@ def fit_gram(
     if saved := workspace.resume("solver", key):
         spectrum, state = saved["spectrum"], State.from_arrays(saved)
     else:
-        spectrum, values, vectors = _components(gram, request.k, settings, batches, for_k)
+        spectrum, values, vectors = _components(gram, prior, request.k, settings, batches, for_k)
         state = procedure.start(values, vectors, for_start)
     started = time.monotonic()
     for _ in track(procedure.run(state), "Fitting", settings.max_iter):
@@ -296,7 +296,12 @@ def variance_shares(gram: Gram, loadings: np.ndarray, ridge: float) -> np.ndarra
 
 
 def _components(
-    gram: Gram, k: int | None, settings: Settings, batches: int, random: np.random.Generator
+    gram: Gram,
+    prior: Membership,
+    k: int | None,
+    settings: Settings,
+    batches: int,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The singular values to show, and the k values and vectors to start from."""
     limit, rule = min(gram.n_samples - batches, gram.n_genes), str(settings.k_rule)
@@ -305,7 +310,12 @@ def _components(
         k = min(rank.choose_k(rule, spectrum, gram, random), limit, rank.independent(spectrum))
         values, vectors = gram.components(max(k, 1))
         if rule == "noise":
-            k = rank.above_noise(values, vectors, gram.diagonal, gram.n_samples - batches)
+            freedom = gram.n_samples - batches
+            k = rank.above_noise(values, vectors, gram.diagonal, freedom)
+            if k < len(values):
+                k = min(
+                    k + rank.among_sets(gram, values[:k], vectors[:, :k], prior.matrix, freedom), len(values)
+                )
         if not k:
             raise NothingFound(
                 f"no component is stronger than in {'pure noise' if rule == 'noise' else 'permuted data'}, so there is nothing to find. "

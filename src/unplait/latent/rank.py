@@ -1,6 +1,9 @@
 """The number of LVs."""
 
+from statistics import NormalDist
+
 import numpy as np
+from scipy import sparse
 
 from unplait.latent.gram import Gram
 from unplait.progress import track
@@ -12,8 +15,11 @@ _NEGLIGIBLE = 1e-3
 # Once something is there, the second serves: an LV too many costs far less than one too few.
 _FIRST_MARGIN, _LATER_MARGIN = 3.0, -1.0
 _LEAST_LIMIT = 30
+_FALSE_SET_CHANCE = 0.002
+_LEAST_NEW_SHARE = 0.4
+_SETS_AT_ONCE = 256
 RULE_TEXT = {
-    "noise": f"the components that stand above the noise, up to {_LEAST_LIMIT} or twice the elbow of the singular values",
+    "noise": f"the components and gene sets that stand above the noise, up to {_LEAST_LIMIT} or twice the elbow of the singular values",
     "elbow": "twice the elbow of the singular values, as in R PLIER",
     "multiplier": "1.3 times the elbow of the singular values, as in MultiPLIER",
     "permutation": f"the components that beat {PERMUTATIONS} permutations of each gene, at p ≤ 0.1",
@@ -65,6 +71,36 @@ def above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, fr
         shares = vectors[:, k:found].astype(float) ** 2
         left, leverage, k = left - shares @ values[k:found] ** 2, leverage + shares.sum(axis=1), found
     return k
+
+
+def among_sets(
+    gram: Gram, values: np.ndarray, vectors: np.ndarray, membership: sparse.csc_array, freedom: int
+) -> int:
+    """How many more LVs the gene sets show, too faint for the spectrum, beside these components.
+
+    In noise, the sum of a set's genes varies as much as the genes do apart, times a chi-square. A set counts if its
+    sum varies more, and largely in a way that neither the components nor the sets counted before it explain.
+    """
+    sets, freedom = membership.shape[1], freedom - len(values)
+    if not sets or freedom < 2:
+        return 0
+
+    def overlaps(chosen: np.ndarray) -> np.ndarray:
+        return gram.times(membership[:, chosen].astype(np.float32).toarray())[1].astype(float)
+
+    scaled = vectors * values
+    explained, apart = membership.T @ scaled, membership.T @ (gram.diagonal - np.sum(scaled**2, axis=1))
+    whole = np.concatenate(
+        [np.diag(overlaps(part)) for part in np.array_split(np.arange(sets), -(-sets // _SETS_AT_ONCE))]
+    )
+    spread = 2 / (9 * freedom)  # Wilson and Hilferty's quantile
+    ratio = (1 - spread + NormalDist().inv_cdf(1 - _FALSE_SET_CHANCE / sets) * np.sqrt(spread)) ** 3
+    needed = np.maximum(np.maximum(ratio * apart, _LEAST_NEW_SHARE * whole), 1e-30)
+    best = np.argsort((np.sum(explained**2, axis=1) - whole) / needed, kind="stable")[:_SETS_AT_ONCE]
+    left, needed, found = overlaps(best) - explained[best] @ explained[best].T, needed[best], 0
+    while left[(top := np.argmax(np.diag(left) / needed)), top] > needed[top]:
+        left, found = left - np.outer(left[top], left[top] / left[top, top]), found + 1
+    return found
 
 
 def _noise_edge(variances: np.ndarray, samples: int) -> float:

@@ -50,7 +50,8 @@ class State:
     def from_arrays(cls, saved: dict[str, np.ndarray]) -> "State":
         plain = {name: saved[name].tolist() for name in ("lambda1", "lambda2", "lambda3", "changes")}
         given: dict[str, Any] = {each.name: saved[each.name] for each in fields(cls)} | plain
-        return cls(**given | {"lambda3": plain["lambda3"] or None})
+        given["lambda3"] = given["lambda3"] or None
+        return cls(**given)
 
 
 def stop_reason(changes: list[float], settings: Settings) -> str | None:
