@@ -44,7 +44,7 @@ def accuracy(*learners):
     )
     for learner in learners or ["elastic_net", "svm", "forest"]:
         repeats = 3 if learner == "elastic_net" else 1
-        found = classifier.evaluate(rows([*SEVEN, *LUPUS, *SPECIAL]), learners=[learner], repeats=repeats)
+        found = classifier.evaluate(rows([*SEVEN, *LUPUS, *SPECIAL]), learner=learner, repeats=repeats)
         tuned = with_intervals(found.summary.query("top == 'tuned'"))
         print(
             learner,

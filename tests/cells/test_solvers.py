@@ -81,7 +81,6 @@ def test_cssam_contrasts_each_groups_regression():
     random = np.random.default_rng(4)
     parts, values, cases = random.dirichlet([4, 3, 2], 30), random.normal(size=(30, 10)), np.arange(30) >= 14
     apart = [np.linalg.lstsq(parts[group], values[group])[0] for group in (~cases, cases)]
-    assert np.array(differences.group_coefficients(values, parts, cases)) == pytest.approx(np.array(apart))
     found = differences.permutation_test(values, parts, cases, None, 20, 0)
     assert found.effect == pytest.approx(apart[1] - apart[0])
 

@@ -1,8 +1,7 @@
 import json
-import shlex
 
 import numpy as np
-from helpers import documented, run, save, tsv
+from helpers import follow, run, save, tsv
 from simulated_diseases import blood_study, three_studies, write_studies
 
 import unplait
@@ -13,12 +12,10 @@ def test_the_manual(tmp_path, monkeypatch):
     write_studies(three_studies(), tmp_path)
     new, sheet, _ = blood_study(50, control=10, tb=6)
     save(new, "new.tsv"), save(new.iloc[[12]], "patient.tsv"), sheet.to_csv("new_samples.tsv", sep="\t")
-    for command in "".join(documented("classify.md", "sh")).splitlines():
-        assert run(*shlex.split(command)[1:]) is None, command
-    table, names = tsv("predicted/predictions.tsv"), {}
+    names = follow("classify.md")
+    table = tsv("predicted/predictions.tsv")
     assert table.index.equals(new.index) and list(table) == ["sepsis", "sle", "tb"]
     np.testing.assert_allclose(tsv("patient/predictions.tsv"), table.iloc[[12]], rtol=1e-4)
-    exec("".join(documented("classify.md", "python")), names)
     np.testing.assert_allclose(names["probabilities"], table, rtol=1e-6)
     assert set(unplait.read_gene_sets("classifier/genes.gmt")["tb"]) == set(
         names["classifier"].gene_sets_["tb"]

@@ -8,7 +8,7 @@ import unplait
 from unplait.enrichment.background import Background
 from unplait.enrichment.lists import read_lists
 from unplait.genes.collections import default_collections
-from unplait.stats.hypergeometric import overlap_p
+from unplait.stats.fisher import overlap_p
 
 INTERFERON = "IFI44L IFI27 RSAD2 IFIT1 IFIT3 ISG15 OAS1 OAS2 OAS3 MX1 IFI6 OASL".split()  # noqa: SIM905
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells import blood, markers
-from unplait.cells.linear import mean_of_seen, positions, row_correlations, shares, unlogged, values_of
+from unplait.cells.linear import positions, shares, unlogged, values_of
 from unplait.cells.marker_tables import (
     Estimate,
     gains_of,
@@ -24,6 +24,7 @@ from unplait.genes.sets import GeneSets
 from unplait.io.gene_sets import SetSources
 from unplait.notes import note
 from unplait.prepare.study import Data, Study
+from unplait.stats.arrays import mean_of_seen, row_correlations
 
 METHODS = ("blood", "weighted", "svr", "nnls", "dsa", "scores")
 # DSA has lost a cell type whose markers count for under this share of what they would if all types' were alike.

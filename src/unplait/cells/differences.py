@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unplait.progress import track
+from unplait.stats.arrays import taken_out
+from unplait.stats.fdr import benjamini_hochberg
 
 _VALUES_AT_ONCE = 8_000_000
 
@@ -23,18 +25,6 @@ class Differences(NamedTuple):
     d: np.ndarray
     p: np.ndarray
     fdr: np.ndarray
-
-
-def group_coefficients(
-    values: np.ndarray, fractions: np.ndarray, cases: np.ndarray, covariates: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell type's expression (types × genes) in the other samples and in `cases`, by least squares.
-
-    `values` are linear, samples × genes. Covariates shift both groups alike, and are taken at their means.
-    """
-    design = np.column_stack([_shared_design(fractions, covariates), fractions * cases[:, None]])
-    coefficients, types = np.linalg.pinv(design) @ values, fractions.shape[1]
-    return coefficients[:types], coefficients[:types] + coefficients[-types:]
 
 
 def is_estimable(fractions: np.ndarray, cases: np.ndarray, covariates: np.ndarray | None) -> bool:
@@ -58,7 +48,7 @@ def permutation_test(
     """
     shared = np.linalg.qr(_shared_design(fractions, covariates))[0]
     # What no labelling can change is taken out once.
-    errors, types = values - shared @ (shared.T @ values), fractions.shape[1]
+    errors, types = taken_out(values, shared), fractions.shape[1]
     bases, inverses = _contrasts(shared, fractions, cases[None])
     effects, units, sds = (part[0] for part in _regress(bases, inverses, errors, shared.shape[1]))
     fudge = fudge_factor(effects / units, sds[0])
@@ -95,7 +85,7 @@ def permutation_test(
         )
     genes = d.shape[1]
     p = (beyond + 1) / (permutations * genes + 1)
-    fdr = np.minimum.accumulate(p * genes / np.arange(genes, 0, -1), axis=1)
+    fdr = np.array([benjamini_hochberg(row) for row in p])
     back = np.argsort(order, axis=1)
     return Differences(effects, d, *(np.take_along_axis(part, back, axis=1) for part in (p, fdr)))
 
@@ -105,7 +95,7 @@ def _contrasts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each labelling, an orthonormal basis (types × samples) of what it adds, and the map from that to effects."""
     extra = fractions * labels[:, :, None]
-    bases, triangles = np.linalg.qr(extra - shared @ (shared.T @ extra))
+    bases, triangles = np.linalg.qr(taken_out(extra, shared))
     return bases.transpose(0, 2, 1), np.linalg.pinv(triangles)
 
 

@@ -62,20 +62,3 @@ def shares(amounts: np.ndarray) -> np.ndarray:
     """Each row scaled to sum to 1, or NaN if it holds nothing."""
     totals = amounts.sum(axis=1, keepdims=True)
     return amounts / np.where(totals > 0, totals, np.nan)
-
-
-def row_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Pearson's, between matching rows, over the places where both have a value."""
-    seen = ~np.isnan(first + second)
-    first, second = (
-        np.where(seen, values - mean_of_seen(values, seen)[:, None], 0) for values in (first, second)
-    )
-    spread = np.sqrt(np.sum(first**2, axis=1) * np.sum(second**2, axis=1))
-    return np.sum(first * second, axis=1) / np.where(spread > 0, spread, np.nan)
-
-
-def mean_of_seen(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    """Each row's weighted mean over its values that are not NaN; NaN, without a warning, if it has none."""
-    weights = ~np.isnan(values) * weights
-    totals = weights.sum(axis=1)
-    return np.nansum(values * weights, axis=1) / np.where(totals > 0, totals, np.nan)

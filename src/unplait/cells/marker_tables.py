@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells import markers
-from unplait.cells.linear import mean_of_seen, row_correlations
 from unplait.errors import require
 from unplait.genes.sets import GeneSets
+from unplait.stats.arrays import mean_of_seen, row_correlations
 
 
 class Estimate(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unplait.cells.linear import mean_of_seen
+from unplait.stats.arrays import mean_of_seen
 
 # As many samples' worth of belief that a cell type's markers are equally good.
 _PRIOR_SAMPLES = 10

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from unplait.cells import least_squares
-from unplait.cells.linear import row_correlations, shares
+from unplait.cells.linear import shares
 from unplait.cells.svr import svr_weights
 from unplait.progress import track
+from unplait.stats.arrays import row_correlations, rows_alike
+from unplait.stats.fdr import empirical_p
 from unplait.threads import in_background, own_threads
 
 NUS = (0.25, 0.5, 0.75)
@@ -81,12 +83,10 @@ def fit_mixtures(
     fractions = np.full((len(mixtures), signature.shape[1]), np.nan)
     rmse, correlation = np.full((2, len(mixtures)), np.nan)
     seen = ~np.isnan(mixtures)
-    alike: dict[bytes, list[int]] = {}
     varied = np.fmax.reduce(mixtures, axis=1) > np.fmin.reduce(mixtures, axis=1)
-    for row in np.flatnonzero(varied & (seen.sum(axis=1) > signature.shape[1])):
-        alike.setdefault(seen[row].tobytes(), []).append(row)
+    alike = rows_alike(seen, np.flatnonzero(varied & (seen.sum(axis=1) > signature.shape[1])))
     step = max(1, _VALUES_A_TASK // len(signature))
-    tasks = [rows[start : start + step] for rows in alike.values() for start in range(0, len(rows), step)]
+    tasks = [rows[start : start + step] for rows in alike for start in range(0, len(rows), step)]
 
     def work(rows: list[int]) -> None:
         design, targets = signature[seen[rows[0]]], mixtures[rows][:, seen[rows[0]]]
@@ -112,9 +112,7 @@ def permutation_p(
     """How often a mixture drawn at random from the signature genes' `values` is fitted as well."""
     pool = np.sort(values[~np.isnan(values)])
     drawn = np.random.default_rng(seed).choice(pool, (permutations, len(signature)))
-    null = np.sort(np.nan_to_num(fit_mixtures(method, signature, drawn)[2], nan=-1))
-    p = (permutations - null.searchsorted(correlations) + 1) / (permutations + 1)
-    return np.where(np.isnan(correlations), np.nan, p)
+    return empirical_p(correlations, np.nan_to_num(fit_mixtures(method, signature, drawn)[2], nan=-1))
 
 
 def _standardised(values: np.ndarray, axis: int | None) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unplait.cells import least_squares
-from unplait.cells.linear import mean_of_seen
+from unplait.stats.arrays import mean_of_seen
 
 
 class ResidualFit(NamedTuple):

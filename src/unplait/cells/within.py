@@ -7,7 +7,6 @@ import pandas as pd
 
 from unplait.cells import differences
 from unplait.cells.composition import by_subject, fewer_types, with_fractions
-from unplait.cells.linear import mean_of_seen
 from unplait.cells.merging import FEWEST_SAMPLES
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
@@ -15,6 +14,7 @@ from unplait.notes import note, prefixed
 from unplait.prepare.covariates import Names, beside_groups, column_terms
 from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
 from unplait.prepare.study import Data, Study
+from unplait.stats.arrays import mean_of_seen
 from unplait.stats.fdr import benjamini_hochberg
 
 WHOLE = "whole sample"

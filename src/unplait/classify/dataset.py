@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from unplait.cells.linear import mean_of_seen
 from unplait.classify.composition import choose_composition
 from unplait.classify.features import (
     FEWEST_CONTROLS,
@@ -32,6 +31,7 @@ from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Labelled, Studies, read_studies
 from unplait.prepare.study import Study
 from unplait.progress import track
+from unplait.stats.arrays import mean_of_seen
 
 MAX_DISEASES = 100
 _LOW_SHARE, _MOST_MISSING = 0.25, 0.2

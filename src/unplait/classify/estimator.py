@@ -131,11 +131,11 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         *,
         study: Any = None,
         features: Sequence[str] | None = None,
-        learners: Sequence[str] | None = None,
+        learner: str | Sequence[str] | None = None,
         repeats: int = REPEATS,
     ) -> Evaluation:
         """Compare feature sets, learners and numbers of features on held-out studies. It needs no fit, and makes none."""
-        settings = self._settings(features=features, learner=learners, repeats=repeats)
+        settings = self._settings(features=features, learner=learner, repeats=repeats)
         return evaluate_studies(self._studies(X, y, study), settings, self._reading())
 
     def apply(

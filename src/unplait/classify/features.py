@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from unplait.cells.linear import mean_of_seen, unlogged
+from unplait.cells.linear import unlogged
 from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
 from unplait.cells.residuals import apply_residuals, fit_residuals
 from unplait.classify.composition import Composition
@@ -15,6 +15,7 @@ from unplait.genes.identifiers import locate
 from unplait.latent.projection import Projector
 from unplait.notes import note, prefixed
 from unplait.prepare.study import Study
+from unplait.stats.arrays import mean_of_seen
 
 FEWEST_CONTROLS = 3
 FEWEST_GENES = 10

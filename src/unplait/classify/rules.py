@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unplait.classify.learners import LEARNERS, Rule, Setting
+from unplait.stats.arrays import completed, mean_of_seen
 
 MIN_SHARE_MEASURED = 0.1
 
@@ -26,23 +27,11 @@ class Member:
         """From all the features of its kind. NaN for a sample that has too few of the member's."""
         values = features[:, self.columns].astype(float)
         seen = ~np.isnan(values)
-        scores = LEARNERS[self.learner].scores(self.rule, self._completed(values, seen))
+        # Absent features get what the others predict for them. Zeros would make every patient look healthier.
+        filled = np.where(seen, values, self.centre + completed(values - self.centre, self.basis))
+        scores = LEARNERS[self.learner].scores(self.rule, filled)
         enough = seen.sum(axis=1) >= max(MIN_SHARE_MEASURED * len(self.columns), min(3, len(self.columns)))
         return np.where(enough, self.slope * scores + self.offset, np.nan)
-
-    def _completed(self, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """Absent features get what the others predict for them. Zeros would make every patient look healthier."""
-        patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(~seen.all(axis=1)).tolist():
-            patterns.setdefault(seen[row].tobytes(), []).append(row)
-        for rows in patterns.values():
-            known = seen[rows[0]]
-            basis = self.basis[known]
-            amounts = np.linalg.solve(
-                basis.T @ basis + np.eye(basis.shape[1]), basis.T @ (values[rows] - self.centre)[:, known].T
-            )
-            values[np.ix_(rows, ~known)] = self.centre[~known] + (self.basis[~known] @ amounts).T
-        return values
 
 
 @dataclass(frozen=True)
@@ -62,9 +51,7 @@ class Blend:
             with np.errstate(invalid="ignore"):
                 logs = np.minimum(-np.logaddexp(0, -parts).sum(axis=0), -1e-300)
             return logs - np.log(-np.expm1(logs))
-        weights = ~np.isnan(parts) * np.array(self.weights)[:, None]
-        totals = weights.sum(axis=0)
-        return np.sum(np.nan_to_num(parts) * weights, axis=0) / np.where(totals > 0, totals, np.nan)
+        return mean_of_seen(parts, np.array(self.weights)[:, None], axis=0)
 
 
 def probability(log_odds: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from unplait.cli.common import (
     Samples,
     Seed,
     Subject,
+    columns_named,
     running,
     title_of,
 )
@@ -75,12 +76,11 @@ def deconvolve(
     with running("deconvolve", locals(), [Path(name) for name in markers or []]) as run:
         from unplait.cells import api
         from unplait.cells.references import known_ids
-        from unplait.io.sheets import sheet_column
         from unplait.prepare.loading import load_study
 
         study = load_study(expression, reading, lambda: known_ids(signature, markers))
         sheet = study.sheet(samples)
-        by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
+        by = columns_named(sheet, by)
         result = api.deconvolve(
             study,
             signature=signature,
@@ -107,8 +107,7 @@ def write_deconvolution(
         run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
     if learned.is_reference:
         save_deconvolver(learned, run.folder)
-    if len(sheet.columns):
-        run.by_sample("samples", sheet)
+    run.samples(sheet)
     run.say(
         f"Estimated the {result.kind} of {count(result.table.shape[1], 'cell type')} in {count(len(sheet), 'sample')}, by the method {learned.method}."
     )

@@ -87,6 +87,11 @@ class Run:
         else:
             self.table(f"{stem}.tsv", table)
 
+    def samples(self, sheet: pd.DataFrame) -> None:
+        """The sample sheet goes with the results, so that a verb that reads them needs no --samples."""
+        if len(sheet.columns):
+            self.by_sample("samples", sheet)
+
     def report(self, template: str, content: Callable[[], dict[str, Any]]) -> None:
         if not self.record["options"].get("no_report"):
             from unplait.report.page import render
@@ -155,6 +160,13 @@ def running(command: str, arguments: dict[str, Any], extra_inputs: list[Path] | 
         f"Wrote {out}" + ("" if "report.html" not in record["outputs"] else f"; open {out / 'report.html'}"),
         sep="\n",
     )
+
+
+def columns_named(sheet: pd.DataFrame, names: list[str] | None) -> list[str] | None:
+    """As the sheet spells them. A mistyped --by should not wait for the analysis."""
+    from unplait.io.sheets import sheet_column
+
+    return names and [str(sheet_column(sheet, name, complete=False).name) for name in names]
 
 
 def title_of(paths: list[Path]) -> str:

@@ -17,6 +17,7 @@ from unplait.cli.common import (
     ReadingOptions,
     Run,
     Samples,
+    Seed,
     running,
     title_of,
 )
@@ -113,8 +114,7 @@ def write_map(run: Run, gated: Gated, title: str, workbook: bool = False) -> Non
     run.table("genes.tsv", export.gene_table(result))
     run.table("start.tsv", export.start_table(result))
     run.by_sample("gate_means", means)
-    if len(sheet.columns):
-        run.by_sample("samples", sheet)
+    run.samples(sheet)
     if gated.enrichment is not None:
         run.table("enrichment.tsv", gated.enrichment)
     write_gate_sets(result, run.folder / "gates.gmt")
@@ -236,7 +236,7 @@ def robustness(
     perplexity: list[float] | None = None,
     clusters: list[Path] | None = None,
     gates: OwnGates = None,
-    seed: int = 0,
+    seed: Seed = 0,
     no_report: NoReport = False,
 ) -> None:
     """Test whether a map's gates survive other seeds, genes and samples, and compare them with other clusterings.

@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
-from unplait.cli.common import DEFAULT_READING, NoReport, Out, ReadingOptions, Run, Samples, running, title_of
+from unplait.cli.common import (
+    DEFAULT_READING,
+    NoReport,
+    Out,
+    ReadingOptions,
+    Run,
+    Samples,
+    Subject,
+    running,
+    title_of,
+)
 from unplait.errors import concerning, count, require
 from unplait.survival.options import PERMUTATIONS, Options
 
@@ -107,7 +117,7 @@ def predict(
     event: str | None = None,
     reference: str | None = None,
     model: str | None = None,
-    subject: str | None = None,
+    subject: Subject = None,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
@@ -125,8 +135,6 @@ def predict(
         Whose means and SDs to use: training, study, or COLUMN=VALUE. By default the training patients', unless the samples come from another platform.
     model
         For a signature on LVs that is given expression: the model, if it is not where it was.
-    subject
-        The column that says whose each sample is, to check that no patient has two. none skips the check.
     """
     with running("survival predict", locals()) as run:
         from unplait.survival.predicting import predict_risk

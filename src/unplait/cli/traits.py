@@ -106,8 +106,7 @@ def remove(
         run.by_sample("removed", result.activities)
         run.table("genes.tsv", result.genes.to_frame())
         run.table("latent_variables.tsv", result.lvs)
-        if len(sheet.columns):
-            run.by_sample("samples", sheet)
+        run.samples(sheet)
         run.say(
             f"Took {listing(result.activities.columns, 20)} out of {count(len(result.genes), 'gene')}, "
             f"and with that {result.genes.mean():.0%} of the average gene's variance."

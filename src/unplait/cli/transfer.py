@@ -18,6 +18,7 @@ from unplait.cli.common import (
     Out,
     ReadingOptions,
     Samples,
+    columns_named,
     running,
     title_of,
 )
@@ -63,7 +64,7 @@ def project(
         opened = open_model(model)
         study = load_for(opened, expression, reading, run.workspace)
         sheet = study.sheet(samples)
-        by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
+        by = columns_named(sheet, by)
         chosen = choose_reference(opened, study, sheet, reference)
         projection = project_study(
             opened,
@@ -80,8 +81,7 @@ def project(
         run.by_sample("activities", projection.activities)
         run.by_sample("reconstruction", projection.samples)
         run.table("latent_variables.tsv", lvs)
-        if len(sheet.columns):
-            run.by_sample("samples", sheet)
+        run.samples(sheet)
         if projection.reference:
             save_reference(projection.reference, run.folder / "reference.h5ad")
         run.say(
@@ -142,20 +142,19 @@ def score(
         from unplait.prepare.loading import load_study
 
         study = load_study(expression, reading, lambda: ids_in_sets(sets))
+        sheet = study.sheet(samples)
         scores = score_gene_sets(
-            study, sets or DEFAULT, samples, reference=reference, batch=batch, min_set_size=min_set_size
+            study, sets or DEFAULT, sheet, reference=reference, batch=batch, min_set_size=min_set_size
         )
         run.by_sample("scores", scores)
+        run.samples(sheet)
         run.say(f"Scored {count(len(scores), 'sample')} on {count(scores.shape[1], 'gene set')}.")
 
         def content() -> dict[str, Any]:
             from unplait import plot
             from unplait.prepare.annotations import telling_views
 
-            sheet, spread = (
-                study.sheet(samples),
-                scores.std().sort_values(ascending=False).rename_axis("gene_set"),
-            )
+            spread = scores.std().sort_values(ascending=False).rename_axis("gene_set")
             views = [
                 {
                     "heading": f"By {view.column}",

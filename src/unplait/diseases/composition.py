@@ -19,6 +19,7 @@ from unplait.prepare.harmonise import rescale
 from unplait.prepare.levels import as_labels, ordered_levels
 from unplait.prepare.loading import load_study
 from unplait.prepare.studies import Labelled
+from unplait.stats.arrays import mean_of_seen
 
 _FEWEST_CONTROLS = 5
 
@@ -130,11 +131,8 @@ def pooled(parts: list[tuple[pd.DataFrame, int]], genes: pd.Index) -> pd.DataFra
         return pd.DataFrame(index=genes)
     types = list(dict.fromkeys(name for table, _ in parts for name in table))
     values = np.array([table.reindex(index=genes, columns=types) for table, _ in parts], float)
-    weights = ~np.isnan(values) * np.array([weight for _, weight in parts])[:, None, None]
-    totals = weights.sum(axis=0)
-    return pd.DataFrame(
-        np.nansum(values * weights, axis=0) / np.where(totals > 0, totals, np.nan), genes, types
-    )
+    weights = np.array([weight for _, weight in parts])[:, None, None]
+    return pd.DataFrame(mean_of_seen(values, weights, axis=0), genes, types)
 
 
 def sorted_cells(options: Survey, species: str) -> pd.DataFrame:

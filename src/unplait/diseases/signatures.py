@@ -13,8 +13,7 @@ from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets, align_sets, combine
 from unplait.io.features import read_named_numbers
 from unplait.notes import note, prefixed
-from unplait.stats.fisher import odds_ratio
-from unplait.stats.hypergeometric import overlap_p
+from unplait.stats.fisher import odds_ratio, overlap_p
 
 
 def read_signatures(given: Any, species: str) -> GeneSets:

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
+from unplait.stats.arrays import unit_rows
+
 FEWEST_GENES = 20
 
 
@@ -42,9 +44,7 @@ def alike_together(table: pd.DataFrame, *, centred: bool = True) -> pd.Index:
 
     Without centring, rows that are high throughout stay apart from those that are low.
     """
-    values = table.fillna(0).to_numpy(float)
-    values = values - centred * values.mean(axis=1, keepdims=True)
-    values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+    values = unit_rows(table.fillna(0).to_numpy(float), centred=centred)
     return leaf_order(pd.DataFrame(values @ values.T, table.index))
 
 

@@ -18,7 +18,7 @@ from unplait.genes.sets import Membership, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.notes import note, prefixed
 from unplait.stats.fdr import benjamini_hochberg
-from unplait.stats.hypergeometric import overlap_p
+from unplait.stats.fisher import overlap_p
 
 SIGNIFICANT_FDR = 0.05
 MIN_SET_SIZE = 5

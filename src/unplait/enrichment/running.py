@@ -8,6 +8,7 @@ from scipy import sparse
 
 from unplait.compiled import kernel
 from unplait.progress import track
+from unplait.stats.fdr import benjamini_hochberg, empirical_p
 from unplait.threads import in_background, own_threads
 
 _BATCH = 50
@@ -157,8 +158,5 @@ def significance(scores: np.ndarray, null: np.ndarray) -> Significance:
         p[own] = (1 + np.sum(chance[:, own] >= np.abs(scores[own]) * _ROUNDING, axis=0)) / (1 + counts[own])
         nes[own] = scores[own] / means[own]
         pooled.append((chance / means.astype(np.float32))[chance > 0])
-    by_chance, order, fdr = np.sort(np.concatenate(pooled)), np.argsort(np.abs(nes)), np.empty(len(nes))
-    beyond = len(by_chance) - by_chance.searchsorted((np.abs(nes[order]) * _ROUNDING).astype(np.float32))
-    rates = (1 + beyond) / (1 + len(by_chance)) * len(nes) / np.arange(len(nes), 0, -1)
-    fdr[order] = np.minimum.accumulate(np.minimum(rates, 1))
-    return Significance(nes, p, fdr)
+    among_all = empirical_p((np.abs(nes) * _ROUNDING).astype(np.float32), np.concatenate(pooled))
+    return Significance(nes, p, benjamini_hochberg(among_all))

@@ -12,7 +12,6 @@ from unplait.enrichment.lists import read_lists
 from unplait.errors import count, listing, require, require_choice
 from unplait.genemap.gates import Gate
 from unplait.genemap.model import GeneMap
-from unplait.genemap.profiles import column_means
 from unplait.genes import OTHER
 from unplait.genes.collections import COLLECTIONS, enrichment_collections
 from unplait.genes.identifiers import too_few_in_common
@@ -21,6 +20,7 @@ from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
 from unplait.prepare.levels import as_labels, ordered_levels, select_samples
+from unplait.stats.arrays import mean_of_seen
 
 DISPLAYS = ("plain", "expression", "relative", "rank", "density", "gate", "ratio", "highlight")
 BY_SAMPLE = ("expression", "relative", "rank")
@@ -112,13 +112,13 @@ def _means(gene_map: GeneMap, values: np.ndarray, *groups: np.ndarray) -> list[n
     within = [gene_map.pairing.condition == number for number in range(gene_map.pairing.shape[0])]
     if not all((group & own).any() for group in groups for own in within):
         within = [np.ones(len(values), bool)] * len(within)
-    return [np.concatenate([column_means(values[group & own]) for own in within]) for group in groups]
+    return [np.concatenate([mean_of_seen(values[group & own], axis=0) for own in within]) for group in groups]
 
 
 def _of_samples(gene_map: GeneMap, kind: str, chosen: np.ndarray, title: str) -> Display:
     if kind not in gene_map.cache:
         values = gene_map.values.rank().to_numpy(np.float32) if kind == "rank" else gene_map.values.to_numpy()
-        values = values - column_means(values).astype(np.float32) if kind == "relative" else values
+        values = values - mean_of_seen(values, axis=0).astype(np.float32) if kind == "relative" else values
         low, high = np.nanquantile(values[:: max(1, len(values) // 100)], [0.01, 0.99]).tolist()
         limits = {
             "rank": (1, len(values)),

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse, special
 
 from unplait.genemap.neighbours import nearest, nearest_on_map
-from unplait.genemap.profiles import evened, unit_rows
+from unplait.genemap.profiles import evened
+from unplait.stats.arrays import unit_rows
 
 FEWEST_GENES, FEWEST_SAMPLES = 10, 5
 _CLOSEST = 12  # neighbours that measure how well a gene is accompanied

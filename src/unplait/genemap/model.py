@@ -13,8 +13,9 @@ from unplait.errors import InputError, listing, require
 from unplait.genemap.filters import FilterStatistics
 from unplait.genemap.gates import MOST_GATES, Gate
 from unplait.genemap.pairing import Pairing
-from unplait.genemap.profiles import coherence, column_means, profiles_of, unit_profiles
+from unplait.genemap.profiles import coherence, profiles_of, unit_profiles
 from unplait.prepare.levels import find_level, is_grouping
+from unplait.stats.arrays import mean_about, mean_of_seen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,11 +138,11 @@ class GeneMap:
     def means_of(self, values: np.ndarray, samples: pd.Index) -> pd.DataFrame:
         """Genes are centred first, so that a missing value of a high or low gene does not move the mean."""
         if "levels" not in self.cache:
-            self.cache["levels"] = np.nan_to_num(column_means(self.values.to_numpy()))
+            self.cache["levels"] = np.nan_to_num(mean_of_seen(self.values.to_numpy(), axis=0))
         levels, means = self.cache["levels"], {}
         for gate in self.gates:
             if len(own := np.flatnonzero(self.genes.isin(gate.genes))):
-                means[gate.name] = column_means((values[:, own] - levels[own]).T) + levels[own].mean()
+                means[gate.name] = mean_about(values[:, own], levels[own])
         return pd.DataFrame(means, samples, dtype=np.float32)
 
     def gate_table(self) -> pd.DataFrame:

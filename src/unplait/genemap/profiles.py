@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from unplait.stats.arrays import mean_of_seen, unit_rows
+
 _EVENINGS, _HEAVIEST = 4, 2.0
 _WIDEST_SAMPLE = 1.2  # times the usual spread
 
@@ -21,16 +23,9 @@ def scaled(values: np.ndarray, means: np.ndarray, divisors: np.ndarray) -> np.nd
     return np.ascontiguousarray(ratios.transpose(0, 2, 1)).reshape(-1, values.shape[1])
 
 
-def column_means(values: np.ndarray) -> np.ndarray:
-    """Over the samples, which are the last axis but one. NaN where there are no values."""
-    seen = ~np.isnan(values)
-    counts = seen.sum(axis=-2)
-    return np.sum(values, axis=-2, where=seen, dtype=float) / np.where(counts > 0, counts, np.nan)
-
-
 def unit_profiles(logs: np.ndarray) -> np.ndarray:
     """From conditions × samples × genes. The product of two rows is their correlation."""
-    means = column_means(logs)
+    means = mean_of_seen(logs, axis=-2)
     return unit_rows(scaled(logs, means, np.ones_like(means)))
 
 
@@ -40,7 +35,7 @@ def profiles_of(logs: np.ndarray, scaling: str = "z", were_logs: bool = True) ->
         profiles = unit_profiles(logs)
         return weighted(profiles, tempering(profiles, profiles.shape[1]))
     values = working_values(logs, scaling, were_logs)
-    means = column_means(values)
+    means = mean_of_seen(values, axis=-2)
     return scaled(values, means, means)
 
 
@@ -54,10 +49,6 @@ def weighted(profiles: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Unit profiles whose products are weighted correlations."""
     rows = profiles * weights
     return unit_rows(rows - np.outer(rows @ weights / (weights @ weights), weights))
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-20)
 
 
 def coherence(profiles: np.ndarray) -> float:

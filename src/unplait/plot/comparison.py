@@ -12,6 +12,7 @@ from unplait.comparison.ranking import annotations_of
 from unplait.errors import listing, require
 from unplait.io.sheets import Sheet, read_samples, sheet_column
 from unplait.plot.features import draw_by
+from unplait.plot.heat import draw_heat
 from unplait.plot.style import (
     BLUE,
     GREY,
@@ -91,22 +92,13 @@ def heat_map(
         for feature in table
     ]
     figure, (axes,) = panels(1, 9, 0.17 * len(labels) + 1)
-    image = axes.imshow(
-        rescale(table.loc[order].to_numpy(float), "z").T,
-        cmap="RdBu_r",
-        vmin=-3,
-        vmax=3,
-        aspect="auto",
-        interpolation="none",
-    )
+    image = draw_heat(axes, rescale(table.loc[order].to_numpy(float), "z").T, 3)
     axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
     sizes = np.bincount(keys[order].to_numpy(int), minlength=len(levels)) if levels else np.empty(0)
     axes.set_xticks(np.cumsum(sizes) - sizes / 2 - 0.5, [short(level, 16) for level in levels])
     for edge in np.cumsum(sizes)[:-1]:
         axes.axvline(edge - 0.5, color=INK, linewidth=1)
     axes.set_xlabel(f"samples, by {short(groups.name)}")
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
     figure.colorbar(image, label="z-score", shrink=min(1, 8 / len(labels)), aspect=12, pad=0.02)
     return figure
 

@@ -4,26 +4,15 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 
 from unplait.cells.within import WHOLE
 from unplait.diseases.analysis import AcrossDiseases
 from unplait.diseases.similarity import alike_together
 from unplait.errors import require
-from unplait.plot.style import BLUE, GREY, INK, ORANGE, PALETTE, Figure, colour, panels, short, styled
+from unplait.plot.heat import draw_heat, draw_tree
+from unplait.plot.style import BLUE, INK, ORANGE, PALETTE, Figure, colour, panels, short, styled
 
 _MOST_GENES, _MOST_NAMED, _MOST_TYPES = 1500, 80, 12
-
-
-def _heat(axes: Axes, table: pd.DataFrame, limit: float) -> AxesImage:
-    shades = matplotlib.colormaps["RdBu_r"].with_extremes(bad=GREY)
-    image = axes.imshow(
-        table.to_numpy(float), cmap=shades, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
-    )
-    axes.set(xticks=[], yticks=[])
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    return image
 
 
 def _name(axis: matplotlib.axis.Axis, names: pd.Index, cluster: pd.Index | tuple = ()) -> None:
@@ -60,23 +49,15 @@ def profiles(result: AcrossDiseases) -> Figure:
     axes = figure.subplot_mosaic(
         [["genes", "tree"], ["genes", "pairs"]], height_ratios=[1, 7], width_ratios=[4, 5]
     )
-    image = _heat(axes["genes"], _genes_in_order(result.fold_changes.loc[result.informative]), 2)
+    image = draw_heat(axes["genes"], _genes_in_order(result.fold_changes.loc[result.informative]), 2)
     figure.colorbar(image, label="log2 fold change", shrink=0.4, aspect=14, pad=0.02, location="left")
     figure.colorbar(
-        _heat(axes["pairs"], result.similarity, 1), label="Spearman's ρ", shrink=0.45, aspect=14, pad=0.02
+        draw_heat(axes["pairs"], result.similarity, 1), label="Spearman's ρ", shrink=0.45, aspect=14, pad=0.02
     )
     _dot(axes["pairs"], (cohorts[:, None] == cohorts) & ~np.eye(len(names), dtype=bool))
     for axis in (axes["genes"].xaxis, axes["pairs"].xaxis, axes["pairs"].yaxis):
         _name(axis, names, result.cluster)
-    nodes = [(float(leaf), 0.0, name in result.cluster) for leaf, name in enumerate(names)]
-    for left, right, height, _ in result.tree:
-        (x1, y1, in1), (x2, y2, in2) = nodes[int(left)], nodes[int(right)]
-        axes["tree"].plot(
-            [x1, x1, x2, x2], [y1, height, height, y2], color=ORANGE if in1 and in2 else INK, linewidth=1
-        )
-        nodes.append(((x1 + x2) / 2, height, in1 and in2))
-    axes["tree"].set_xlim(-0.5, len(names) - 0.5)
-    axes["tree"].set_axis_off()
+    draw_tree(axes["tree"], result.tree, marked=names.isin(result.cluster), width=1)
     return figure
 
 
@@ -123,7 +104,7 @@ def cell_sources(result: AcrossDiseases) -> Figure:
         if own.empty:
             panel.set_axis_off()
             continue
-        image = _heat(panel, own, limit)
+        image = draw_heat(panel, own, limit)
         _name(panel.xaxis, own.columns)
         _name(panel.yaxis, own.index[: len(own) * (len(own) <= 30)])
     figure.colorbar(image, ax=axes, label=unit, shrink=0.5, aspect=14, pad=0.02)
@@ -141,7 +122,7 @@ def cell_changes(result: AcrossDiseases) -> Figure:
     for panel, (method, rows) in zip(axes, methods, strict=True):
         t, p = (rows.pivot(index="dataset", columns="cell_type", values=name) for name in ("t", "p"))
         t = t.loc[alike_together(t), alike_together(t.T, centred=False)]
-        image = _heat(panel, t, 6)
+        image = draw_heat(panel, t, 6)
         _dot(panel, (p.loc[t.index, t.columns] < 0.05).to_numpy())
         _name(panel.xaxis, t.columns)
         _name(panel.yaxis, t.index, result.cluster)
@@ -184,7 +165,7 @@ def cell_similarity(result: AcrossDiseases) -> Figure:
     tables = list(result.cell_similarity.items())[:_MOST_TYPES]
     figure, axes = panels(len(tables), 2.4, 2.3)
     for panel, (name, table) in zip(axes, tables, strict=True):
-        image, rows = _heat(panel, table, 1), np.flatnonzero(table.index.isin(result.cluster))
+        image, rows = draw_heat(panel, table, 1), np.flatnonzero(table.index.isin(result.cluster))
         panel.vlines(
             np.full(len(rows), -0.5 - len(table) / 30),
             rows - 0.5,

@@ -18,6 +18,7 @@ from unplait.genemap.model import GeneMap
 from unplait.genemap.movement import moves, regions
 from unplait.genemap.summaries import clustered_means
 from unplait.io.sheets import sheet_column
+from unplait.plot.heat import draw_heat, draw_tree
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, colour, dots, panels, short, styled
 from unplait.prepare.levels import as_labels, ordered_levels
 
@@ -190,14 +191,12 @@ def filters(gene_map: GeneMap) -> Figure:
 @styled
 def heat_map(gene_map: GeneMap, by: str | None = None) -> Figure:
     """Gate means as z-scores, with gates and samples clustered by average linkage. `by` marks a column of the sheet."""
-    from scipy.cluster.hierarchy import dendrogram
-
     scores, gate_tree, sample_tree = clustered_means(gene_map)
     height = 0.18 * scores.shape[1] + 1.9
     figure = Figure(figsize=(10, height))
     bottom, top = 0.9 / height, 1 - 0.85 / height
     axes = figure.add_axes((0.07, bottom, 0.62, top - bottom))
-    image = axes.imshow(scores.T, cmap="RdBu_r", vmin=-3, vmax=3, aspect="auto", interpolation="none")
+    image = draw_heat(axes, scores.T, 3)
     titles = {gate.name: short(gate.title, 48) for gate in gene_map.gates}
     axes.set_yticks(range(scores.shape[1]), [titles[name] for name in scores], fontsize=7.5)
     named = len(scores) <= 60
@@ -208,21 +207,13 @@ def heat_map(gene_map: GeneMap, by: str | None = None) -> Figure:
         rotation=90,
     )
     axes.set_xlabel("" if named else f"{len(scores):,} samples")
-    axes.tick_params(length=0, labelleft=False, labelright=True)
-    axes.spines[:].set_visible(False)
+    axes.tick_params(labelleft=False, labelright=True)
     for tree, place, turned in (
         (gate_tree, (0.005, bottom, 0.06, top - bottom), True),
         (sample_tree, (0.07, top + 0.2 / height, 0.62, 0.6 / height), False),
     ):
         if tree is not None:
-            drawn, side = dendrogram(tree, no_plot=True), figure.add_axes(place)
-            along, out = (
-                np.pad(np.array(drawn[key], float), ((0, 0), (0, 1)), constant_values=np.nan).ravel()
-                for key in ("icoord", "dcoord")
-            )
-            side.plot(*((-out, along) if turned else (along, out)), color=INK, linewidth=0.6)
-            side.set(**({"ylim": (10 * len(tree) + 10, 0)} if turned else {"xlim": (0, 10 * len(tree) + 10)}))
-            side.set_axis_off()
+            draw_tree(figure.add_axes(place), tree, at_left=turned)
     if by:
         column = sheet_column(gene_map.sheet, by, complete=False)
         levels = ordered_levels(column)

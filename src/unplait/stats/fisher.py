@@ -1,9 +1,41 @@
-"""Fisher's exact test of a table with two columns."""
+"""Fisher's exact test: one-sided for many overlaps at once, and two-sided for a table with two columns."""
+
+import math
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammaln
 
+_TERMS_AT_ONCE = 2_000_000
 _MOST_TABLES = 200_000
+
+
+@lru_cache(maxsize=4)
+def _log_factorials(largest: int) -> np.ndarray:
+    return np.array([math.lgamma(number + 1) for number in range(largest + 1)])
+
+
+def overlap_p(overlaps: np.ndarray, set_sizes: np.ndarray, drawn: int, total: int) -> np.ndarray:
+    """The chance that `drawn` of `total` items hold at least each overlap with a set: Fisher's one-sided p.
+
+    Thousands of sets have only hundreds of sizes, so each size's tail is summed once, from its far end.
+    """
+    logs = _log_factorials(total)
+    p = np.ones(len(overlaps))
+    wanted = np.flatnonzero(overlaps > 0)
+    sizes, rows = np.unique(set_sizes[wanted], return_inverse=True)
+    # Sizes are sorted, so a small block of them needs few terms.
+    step = max(1, min(64, _TERMS_AT_ONCE // (drawn + 1)))
+    for start in range(0, len(sizes), step):
+        size = sizes[start : start + step, None]
+        shared = np.arange(min(drawn, size[-1, 0]) + 1)
+        only_set, neither = size - shared, total - size - drawn + shared
+        margins = logs[size] + logs[total - size] + logs[drawn] + logs[total - drawn] - logs[total]
+        cells = logs[shared] + logs[drawn - shared] + logs[np.abs(only_set)] + logs.take(neither, mode="clip")
+        terms = np.exp(np.where((only_set >= 0) & (neither >= 0), margins - cells, -np.inf))
+        tails = np.cumsum(terms[:, ::-1], axis=1)[:, ::-1]
+        here = (rows >= start) & (rows < start + step)
+        p[wanted[here]] = tails[rows[here] - start, overlaps[wanted[here]]]
+    return np.minimum(p, 1.0)
 
 
 def fisher_p(inside: np.ndarray, totals: np.ndarray) -> float:
@@ -12,8 +44,10 @@ def fisher_p(inside: np.ndarray, totals: np.ndarray) -> float:
     It is exact where the tables can be listed, and otherwise comes from 200,000 random ones.
     """
 
+    factorials = _log_factorials(int(totals.max()))
+
     def log_ways(tables: np.ndarray) -> np.ndarray:
-        return -np.sum(gammaln(tables + 1) + gammaln(totals - tables + 1), axis=-1)
+        return -np.sum(factorials[tables] + factorials[totals - tables], axis=-1)
 
     bound = log_ways(inside) + 1e-7
     if np.prod(totals[:-1] + 1.0) > _MOST_TABLES:

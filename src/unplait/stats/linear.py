@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
+from unplait.stats.arrays import rows_alike
 from unplait.stats.moderation import moderate
 
 _VALUES_AT_ONCE = 1 << 18
@@ -46,12 +47,10 @@ def by_missingness(values: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.
     patchy = np.flatnonzero(np.isnan(values.sum(axis=0)))
     if len(patchy) < values.shape[1]:
         yield slice(None), np.setdiff1d(np.arange(values.shape[1]), patchy) if len(patchy) else slice(None)
-    patterns: dict[bytes, list[int]] = {}
-    for feature, seen in zip(patchy.tolist(), ~np.isnan(values[:, patchy].T), strict=True):
-        patterns.setdefault(seen.tobytes(), []).append(feature)
-    for pattern, features in patterns.items():
-        if (seen := np.frombuffer(pattern, bool)).sum() > 1:
-            yield seen, np.array(features)
+    seen = ~np.isnan(values[:, patchy].T)
+    for group in rows_alike(seen):
+        if seen[group[0]].sum() > 1:
+            yield seen[group[0]], patchy[group]
 
 
 def unit_columns(design: np.ndarray, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,6 +63,11 @@ def reduced_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     kept = values > 1e-9
     return left[:, kept], values[kept], right[kept]
+
+
+def basis_of(design: np.ndarray, samples: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Orthonormal, for the design's columns among these samples."""
+    return reduced_svd((design / np.linalg.norm(design, axis=0))[samples])[0]
 
 
 def estimable(contrasts: np.ndarray, reproduced: np.ndarray) -> np.ndarray:
@@ -173,7 +177,7 @@ def voom_weights(logs: np.ndarray, library_sizes: np.ndarray, design: np.ndarray
     """Each value's precision, from the trend of the genes' SDs on their mean log count (Law et al. 2014)."""
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
-    basis = reduced_svd(unit_columns(design, design)[0])[0]
+    basis = basis_of(design)
     coordinates, _, squares, means = _least_squares(logs, basis, np.eye(basis.shape[1]))
     depths = np.log2((library_sizes + 1) / 1e6)
     x, y = means + depths.mean(), np.sqrt(np.sqrt(squares / (len(logs) - basis.shape[1])))

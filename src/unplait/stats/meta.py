@@ -1,7 +1,9 @@
 """Random-effects meta-analysis (DerSimonian and Laird 1986)."""
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri, stdtr
+from scipy.special import chdtrc, ndtr, stdtr
+
+from unplait.stats import Z_95
 
 
 def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
@@ -26,8 +28,8 @@ def random_effects(effects: np.ndarray, errors: np.ndarray) -> dict[str, np.ndar
     return {
         "effect": mean,
         "se": error,
-        "ci_low": mean - ndtri(0.975) * error,
-        "ci_high": mean + ndtri(0.975) * error,
+        "ci_low": mean - Z_95 * error,
+        "ci_high": mean + Z_95 * error,
         "p": 2 * ndtr(-np.abs(mean) / error),
         # Allows for not knowing the variance between studies, which with few of them matters a great deal.
         "p_knapp_hartung": 2 * stdtr(df, -np.abs(mean) / (error * np.sqrt(np.maximum(scatter / df, 1)))),

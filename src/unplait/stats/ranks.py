@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import stats
-from scipy.special import chdtrc, ndtr, ndtri, stdtr
+from scipy.special import chdtrc, ndtr, stdtr
 
+from unplait.stats import Z_95
 from unplait.stats.linear import JointTest, Tests, by_missingness
 from unplait.threads import in_background
 
 EXACT_BELOW = 50
-_Z = float(ndtri(0.975))
 # Larger groups are represented by this many of their quantiles when the effect is estimated.
 _MOST_FOR_SHIFT = 100
 
@@ -52,7 +52,7 @@ def _median_and_interval(
 
 
 def _shift(high: np.ndarray, low: np.ndarray) -> np.ndarray:
-    margin = _Z * np.sqrt((len(high) + len(low) + 1) / (12 * len(high) * len(low)))
+    margin = Z_95 * np.sqrt((len(high) + len(low) + 1) / (12 * len(high) * len(low)))
     above, below = _representatives(high), _representatives(low)
     return _median_and_interval(
         lambda rows: (above[rows, :, None] - below[rows, None, :]).reshape(
@@ -64,7 +64,7 @@ def _shift(high: np.ndarray, low: np.ndarray) -> np.ndarray:
 
 
 def _tests(shift: np.ndarray, z: np.ndarray, p: np.ndarray) -> list[np.ndarray]:
-    return [shift[0], (shift[2] - shift[1]) / (2 * _Z), z, p, shift[1], shift[2]]
+    return [shift[0], (shift[2] - shift[1]) / (2 * Z_95), z, p, shift[1], shift[2]]
 
 
 def rank_sums(
@@ -120,7 +120,7 @@ def signed_rank(differences: np.ndarray) -> Tests:
             )
         kept = _representatives(data)
         first, second = np.triu_indices(kept.shape[1])
-        margin = _Z * np.sqrt((2 * size + 1) / (6 * size * (size + 1)))
+        margin = Z_95 * np.sqrt((2 * size + 1) / (6 * size * (size + 1)))
         return _tests(
             _median_and_interval(
                 lambda rows: (kept[rows][:, first] + kept[rows][:, second]) / 2, len(kept), margin
@@ -151,7 +151,7 @@ def correlation(values: np.ndarray, trait: np.ndarray, *, ranked: bool) -> Tests
             error * (1 - r**2),
             t,
             2 * stdtr(len(data) - 2, -np.abs(t)),
-            *np.tanh(np.arctanh(r) + np.array([[-_Z], [_Z]]) * error),
+            *np.tanh(np.arctanh(r) + np.array([[-Z_95], [Z_95]]) * error),
         ]
 
     return Tests(*_per_pattern(values, 6, test)[:, None])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_Z = 1.959964
+from unplait.stats import Z_95
 
 
 def placements(scores: np.ndarray, others: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -23,7 +23,7 @@ def influence_variance(influences: np.ndarray, people: np.ndarray) -> float:
 def interval(auc: float, variance: float, most_trials: float) -> tuple[float, float]:
     """95%, by Wilson's formula. `most_trials` bounds the information, which at an AUC of 1 would seem endless."""
     trials = min(auc * (1 - auc) / variance, most_trials) if variance > 0 and 0 < auc < 1 else most_trials
-    centre = auc + _Z**2 / (2 * trials)
-    half = _Z * np.sqrt(max(auc * (1 - auc), 0) / trials + _Z**2 / (4 * trials**2))
-    low, high = np.clip((centre + np.array([-half, half])) / (1 + _Z**2 / trials), 0, 1)
+    centre = auc + Z_95**2 / (2 * trials)
+    half = Z_95 * np.sqrt(max(auc * (1 - auc), 0) / trials + Z_95**2 / (4 * trials**2))
+    low, high = np.clip((centre + np.array([-half, half])) / (1 + Z_95**2 / trials), 0, 1)
     return float(low), float(high)

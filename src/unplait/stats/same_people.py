@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from unplait.stats.arrays import unit_rows
+
 _GENES = 300
 _FEWEST_GENES = 100
 _FEWEST_SAMPLES = 6
@@ -26,9 +28,9 @@ def same_people(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     if first.shape[1] < _FEWEST_GENES:
         return np.empty((0, 2), int)
     first, second = first.astype(float), second.astype(float)
-    alike = _unit_rows(first) @ _unit_rows(second).T > 1 - 1e-9
+    alike = _correlations(first, second) > 1 - 1e-9
     if min(len(first), len(second)) >= _FEWEST_SAMPLES:
-        likeness = _unit_rows(_whitened(first)) @ _unit_rows(_whitened(second)).T
+        likeness = _correlations(_whitened(first), _whitened(second))
         alike |= likeness > max(_LIKENESS, _SDS_ABOVE_OTHERS * 1.48 * float(np.median(np.abs(likeness))))
     return np.argwhere(alike)
 
@@ -40,6 +42,5 @@ def _whitened(values: np.ndarray) -> np.ndarray:
     return (left * np.minimum(sizes, np.median(sizes))) @ right
 
 
-def _unit_rows(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean(axis=1, keepdims=True)
-    return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return unit_rows(first, centred=True) @ unit_rows(second, centred=True).T

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from unplait.stats.arrays import completed
+
 _MOST_FACTORS = 20
 _LEAST_OWN_VARIANCE = 0.1
 
@@ -23,15 +25,5 @@ def common_factors(scores: np.ndarray) -> np.ndarray:
 
 def weighted_sums(scores: np.ndarray, weights: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Each sample's expected sum, given the z-scores that it has. NaN marks the others."""
-    own = np.maximum(1 - np.sum(factors**2, axis=1), _LEAST_OWN_VARIANCE)
-    absent, sums = np.isnan(scores), np.empty(len(scores))
-    patterns: dict[bytes, list[int]] = {}
-    for row, marks in enumerate(np.packbits(absent, axis=1)):
-        patterns.setdefault(marks.tobytes(), []).append(row)
-    for rows in patterns.values():
-        here = ~absent[rows[0]]
-        scaled = factors[here] / own[here, None]
-        precision = np.eye(factors.shape[1]) + factors[here].T @ scaled
-        inherited = scaled @ np.linalg.solve(precision, factors[~here].T @ weights[~here])
-        sums[rows] = scores[np.ix_(rows, here)] @ (weights[here] + inherited)
-    return sums
+    noise = np.sqrt(np.maximum(1 - np.sum(factors**2, axis=1), _LEAST_OWN_VARIANCE))
+    return completed(scores / noise, factors / noise[:, None]) @ (weights * noise)

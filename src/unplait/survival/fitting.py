@@ -18,12 +18,12 @@ from unplait.notes import note, prefixed
 from unplait.prepare.moments import Moments, row_blocks
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
+from unplait.stats import Z_95
 from unplait.survival import performance as judged
 from unplait.survival.absent import common_factors
 from unplait.survival.clinical import FollowUp, covariate_terms, plan_covariates, read_follow_up
 from unplait.survival.inputs import Inputs, read_inputs
 from unplait.survival.learners import Learner, Penalised, Problem, Stepwise
-from unplait.survival.measures import Z_95
 from unplait.survival.options import PERMUTATIONS, Options
 from unplait.survival.predicting import percentiles_of, risk_table, score_patients
 from unplait.survival.signature import Signature

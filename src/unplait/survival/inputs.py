@@ -20,9 +20,9 @@ from unplait.io.results import read_record
 from unplait.io.sheets import Sheet
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import load_study
-from unplait.prepare.moments import Moments
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
+from unplait.stats.arrays import mean_about, mean_of_seen
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,13 @@ def _gate_means(study: Study, gates: GeneSets) -> tuple[pd.DataFrame, dict[str, 
     with prefixed(None):
         found = align_sets(gates, study.genes, study.species, keep_ids=study.keep_ids)
     values = study.values[:]
-    seen, levels = ~np.isnan(values), np.nan_to_num(Moments.of(values).means)
-    sizes = seen.astype(float) @ found.matrix
-    means = np.where(seen, values - levels, 0) @ found.matrix / np.where(sizes > 0, sizes, np.nan)
-    means += levels @ found.matrix / np.maximum(found.sizes, 1)
+    levels, means = (
+        np.nan_to_num(mean_of_seen(values, axis=0)),
+        np.full((len(values), len(found.sets)), np.nan),
+    )
+    for gate in np.flatnonzero(found.sizes).tolist():
+        own = found.members(gate)
+        means[:, gate] = mean_about(values[:, own], levels[own])
     listed = sum(map(len, gates.values()))
     if absent := listed - int(found.sizes.sum()):
         note(f"The gates lack {absent:,} of their {listed:,} genes here.")

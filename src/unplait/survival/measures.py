@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unplait.compiled import kernel
+from unplait.stats import Z_95
 from unplait.survival.cox import Outcome
-
-Z_95 = 1.959963984540054
 
 
 class Curve(NamedTuple):

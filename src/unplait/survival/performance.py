@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from unplait.stats import Z_95
 from unplait.survival.clinical import FollowUp
 from unplait.survival.cox import Outcome, cox_loss, fit_cox
-from unplait.survival.measures import Z_95, concordance, kaplan_meier, log_rank_z
+from unplait.survival.measures import concordance, kaplan_meier, log_rank_z
 
 GROUPS = ("low", "high")
 CROSS_VALIDATION, COVARIATES, TRAINING, NEW_COHORT = (

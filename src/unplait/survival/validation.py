@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unplait.progress import track
+from unplait.stats.arrays import taken_out
 from unplait.survival.cox import Outcome
 from unplait.survival.learners import Learner, Problem
 from unplait.survival.measures import concordance, log_rank_z
@@ -62,10 +63,9 @@ def _shuffler(problem: Problem) -> Callable[[np.ndarray], np.ndarray]:
     values, free = problem.values, problem.values.shape[1] - problem.forced
     if not problem.forced:
         return lambda order: values[order]
-    basis = np.linalg.qr(values[:, free:])[0]
-    explained = basis @ (basis.T @ values)
-    explained[:, free:] = values[:, free:]
-    rest = values - explained
+    rest = taken_out(values, np.linalg.qr(values[:, free:])[0])
+    rest[:, free:] = 0
+    explained = values - rest
     return lambda order: explained + rest[order]
 
 

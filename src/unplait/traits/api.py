@@ -58,7 +58,7 @@ def remove_lvs(
     from unplait.latent.exchange import open_model
     from unplait.latent.transfer import load_for
     from unplait.notes import recording
-    from unplait.prepare.api import remembering as remembering
+    from unplait.prepare.api import remembering
     from unplait.traits.removal import remove_from
 
     model = open_model(model)

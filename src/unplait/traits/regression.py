@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from unplait.compiled import kernel
-from unplait.stats.linear import reduced_svd, unit_columns
+from unplait.stats.arrays import taken_out
+from unplait.stats.linear import basis_of
 
 BINS = 8192  # of |r|, for the tests that are only counted
 TESTED, UNCALLED, RARE, FLAT = range(4)
@@ -59,15 +60,14 @@ def cohort_of(
     values: np.ndarray, design: np.ndarray, samples: np.ndarray | slice, traits: np.ndarray, ranked: bool
 ) -> Cohort:
     """Ranks are those of the residuals, and are adjusted again (Sofer et al. 2019). Traits with no variation left drop out."""
-    basis = reduced_svd(unit_columns(design, design)[0][samples])[0]
+    basis = basis_of(design, samples)
     own = values[samples][:, traits].astype(float)
     own -= own[0]
-    residuals = own - basis @ (basis.T @ own)
+    residuals = taken_out(own, basis)
     varies = np.linalg.norm(residuals, axis=0) > 1e-6 * np.linalg.norm(own, axis=0)
     residuals = residuals[:, varies]
     if ranked:
-        residuals = normal_scores(residuals)
-        residuals -= basis @ (basis.T @ residuals)
+        residuals = taken_out(normal_scores(residuals), basis)
     lengths = np.linalg.norm(residuals, axis=0)
     directions = np.hstack([residuals / lengths, basis]).astype(np.float32)
     return Cohort(samples, traits[varies], directions, lengths, len(basis) - basis.shape[1] - 1)
