@@ -259,3 +259,14 @@ def test_a_signature_of_given_genes():
     sets = {"one": list(profiles.columns[:30]), "two": list(profiles.columns[30:60])}
     built = unplait.build_signature(profiles, genes=sets, only="two", scale="linear")
     assert built.signature.to_numpy() == pytest.approx(profiles[sets["two"]].to_numpy())
+
+
+def test_logs_in_other_bases():
+    expression, _, truth, profiles = tissue(sizes=(5,), genes=2000, noise=0)
+    expression.iloc[:, 0] = profiles.iloc[:, 0] = 0
+    per_million = expression.div(expression.sum(axis=1), axis=0) * 1e6
+    for logs in (np.log1p(per_million), np.log10(per_million + 1), np.log2(per_million + 1)):
+        found = unplait.deconvolve(logs, signature=profiles, signature_scale="linear", permutations=0)
+        assert found.fractions.to_numpy() == pytest.approx(truth.to_numpy(), abs=0.01)
+    with pytest.raises(InputError, match="hardly be in base 2"):
+        unplait.deconvolve(np.log10(expression + 50), signature=profiles)

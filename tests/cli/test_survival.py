@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import follow, planted, run, save, shared, tsv
+from mixtures import blood
 
 import unplait
 
@@ -98,19 +99,43 @@ def test_a_signature_on_features_predicts_from_expression(here, verb):
 
 
 def test_a_signature_on_fractions_predicts_from_expression(tmp_path):
-    blood = shared("data/mixtures/whole_blood/expression.tsv.gz")
-    assert run("deconvolve", blood, "-o", tmp_path / "cells", *QUICK) is None
+    mixtures = shared("data/mixtures/whole_blood/expression.tsv.gz")
+    assert run("deconvolve", mixtures, "-o", tmp_path / "cells", *QUICK) is None
     fractions = tsv(tmp_path / "cells/fractions.tsv")
     pd.DataFrame({"months": 1 / fractions.max(axis=1), "status": 1}).to_csv(tmp_path / "sheet.csv")
     options = ["--samples", tmp_path / "sheet.csv", *OUTCOME, *QUICK]
     assert run("survival", "fit", tmp_path / "cells", *options, "-o", tmp_path / "signature") is None
     assert (
-        run("survival", "predict", tmp_path / "signature", blood, "-o", tmp_path / "new", "--no-report")
+        run("survival", "predict", tmp_path / "signature", mixtures, "-o", tmp_path / "new", "--no-report")
         is None
     )
     np.testing.assert_allclose(
         tsv(tmp_path / "new/risk.tsv").risk, tsv(tmp_path / "signature/risk.tsv").risk, atol=1e-3
     )
+
+
+def test_one_patient_gets_the_training_cohorts_fractions(tmp_path):
+    expression, truth = blood()
+    pd.DataFrame({"months": 1 / truth["Monocytes"], "status": 1}).to_csv(tmp_path / "sheet.csv")
+    with chdir(tmp_path):
+        assert run("deconvolve", save(expression, "blood.tsv"), "-o", "cells", *QUICK) is None
+        assert (
+            run("survival", "fit", "cells", "--samples", "sheet.csv", *OUTCOME, *QUICK, "-o", "fitted")
+            is None
+        )
+        alone = unplait.SurvivalSignature.load("fitted").predict(expression[3:4])
+    assert alone.iloc[0] == pytest.approx(tsv(tmp_path / "fitted/risk.tsv").risk.iloc[3], abs=1e-3)
+
+
+def test_a_few_patients_centred_on_themselves_get_no_risks(here):
+    few = unplait.read_expression("other.tsv")[:4]
+    assert run("fit", "study.tsv", "--prior", "sets.gmt", "-k", 5, "-o", "few_lvs", "--no-report") is None
+    assert (
+        run("survival", "fit", "few_lvs", "--samples", "patients.csv", *OUTCOME, *QUICK, "-o", "few") is None
+    )
+    assert run("project", "few_lvs", save(few, "few.tsv"), "-o", "centred", "--no-report") is None
+    for given in ("centred", save(2**few, "unlogged.tsv")):
+        assert "at least 8" in run("survival", "predict", "few", given, "-o", "no")
 
 
 def test_names_stay_text(here):

@@ -242,3 +242,11 @@ def test_shares_of_race_and_curated_numbers_are_tested(blood):
     tests = across_diseases(studies, permutations=0).cluster_tests.set_index("property")
     assert tests.loc["share of race asian", ["inside", "outside"]].to_list() == [1, 0]
     assert tests.loc["median age", ["inside", "outside", "p"]].to_list() == pytest.approx([65.5, 32.5, 1 / 3])
+
+
+def test_a_signature_is_not_judged_against_its_own_disease(blood):
+    studies = {name: blood.study(seed, tb="shift") for seed, name in enumerate("abc")}
+    options = {"genes": blood.sets["myeloid"], "permutations": 0, "covariates": "C(sex),age"}
+    found = across_diseases(studies, **options)
+    assert len(found.cluster) == 3 and found.signatures.empty
+    assert across_diseases(studies, cluster="all", **options).signatures["common_share"].item() > 0.8

@@ -100,3 +100,25 @@ def test_mistakes(study, sheet):
         unplait.gsea(pd.Series(1.0, study[0].columns), study[1])
     with pytest.raises(unplait.InputError, match="only 0 of"):
         unplait.gsea(study[0].mean(), {"other": list("ABCDEFG")})
+
+
+def test_a_few_subjects_in_both_groups_do_not_displace_the_rest(study, sheet):
+    people = pd.Series(sheet.index, sheet.index)
+    cases, controls = (sheet.index[sheet.group == level][:3] for level in ("case", "control"))
+    people[cases] = controls
+    found = unplait.gsea(study[0], study[1], sheet.assign(patient=people), reference="group=control").table
+    others = unplait.gsea(study[0].drop([*cases, *controls]), study[1], sheet, by="group").table
+    assert found.p["planted 0"] < 0.01
+    np.testing.assert_allclose(found.es[others.index], others.es)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"), [("p-values", np.linspace(0, 1, 600) ** 2), ("ranks", np.arange(1, 601))]
+)
+def test_a_ranking_whose_best_genes_are_smallest(study, kind, values):
+    ranking = pd.Series(values, study[0].columns)
+    with pytest.raises(unplait.InputError, match=f"look like {kind}"):
+        unplait.gsea(ranking, study[1])
+    assert (
+        unplait.gsea(ranking, study[1], weight=0, permutations=50).table.enriched_in["planted 0"] == "bottom"
+    )

@@ -101,3 +101,10 @@ def test_a_table_of_results_is_a_background(study, tmp_path):
     genes = study[0].columns
     pd.DataFrame({"baseMean": 0, "log2FoldChange": -1.5, "padj": np.nan}, genes).to_csv(tmp_path / "de.csv")
     assert unplait.enrich(genes[:30], tmp_path / "de.csv", study[1]).background == len(genes)
+
+
+def test_a_list_needs_a_background(study):
+    genes, sets = list(study[0].columns[:30]), study[1]
+    with pytest.raises(unplait.InputError, match="--background annotated"):
+        unplait.enrich(genes, sets=sets)
+    assert unplait.enrich(genes, "annotated", sets).background == len(set().union(*sets.values()))

@@ -245,3 +245,10 @@ def test_features_in_rows_keep_their_scale(tmp_path):
     np.testing.assert_allclose(
         fitted.predict(save(features, tmp_path / "rows.tsv")), fitted.risks_.risk, atol=1e-5
     )
+
+
+def test_the_training_patients_are_no_new_cohort(signature):
+    judged = signature.evaluate(TRAIN[::-1], Y)
+    assert judged.headline.name == "training" and judged.headline[["p", "log_rank_p"]].isna().all()
+    assert "p =" not in judged.summary()
+    assert signature.evaluate(X[80:], Y).headline.name == "new cohort"

@@ -9,6 +9,8 @@ from unplait.errors import concerning, require
 from unplait.notes import note
 from unplait.prepare.study import Study
 
+# Of this many genes, some pass 2^6.5 = 90 in any usual unit. In base 10 hardly any passes 6.5.
+_MANY_GENES, _LOWEST_TOP = 2000, 6.5
 _REMEDY = "Give the values as they were before, or use 'deconvolve --method scores'."
 
 
@@ -27,8 +29,24 @@ def unlogged(study: Study) -> Study:
             f"holds log ratios or centred values, which have lost the genes' levels. {_REMEDY}",
         )
         require(np.nanmax(values) < 60, "has values too large to be logs. Check --scale.")
-    note("Undid the logs, taking them to be in base 2.")
-    return replace(study, values=np.exp2(values, dtype=float), scale="linear")
+        name, base = _base(values)
+    note(f"Undid the logs, taking them to be in base {name}.")
+    return replace(study, values=np.exp2(values * np.log2(base), dtype=float), scale="linear")
+
+
+def _base(logs: np.ndarray) -> tuple[str, float]:
+    """log(x + 1) of values per million or per ten thousand, as Scanpy and Seurat write, shows its base by its totals."""
+    some = logs[:20].astype(float)
+    if np.nanmin(some, initial=1) == 0:
+        for name, base in (("e", np.e), ("10", 10.0)):
+            totals = np.nansum(base**some - 1, axis=1)
+            if any(np.all((totals > 0.9 * whole) & (totals < 1.01 * whole)) for whole in (1e4, 1e6)):
+                return name, base
+    require(
+        logs.shape[1] < _MANY_GENES or np.nanmax(logs) > _LOWEST_TOP,
+        f"holds logs that never pass {_LOWEST_TOP}, so they can hardly be in base 2. Undo them, and give linear values.",
+    )
+    return "2", 2.0
 
 
 def comparable(study: Study) -> Study:

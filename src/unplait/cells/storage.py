@@ -11,7 +11,7 @@ from unplait.cells.deconvolution import Deconvolver
 from unplait.errors import concerning, parsing, require
 from unplait.io.text import existing, read_text
 
-_FILE, _FORMAT, _VERSION = "cell_reference.json", "unplait cell reference", 1
+REFERENCE_FILE, _FORMAT, _VERSION = "cell_reference.json", "unplait cell reference", 1
 _COLUMNS = {"markers": str, "gene": str, "weight": float, "offset": float, "gain": float}
 
 
@@ -23,20 +23,20 @@ def save_deconvolver(deconvolver: Deconvolver, folder: Path) -> None:
         "rmse": deconvolver.misfit,
         "markers": deconvolver.table.to_dict("list"),
     }
-    (folder / _FILE).write_text(json.dumps(content), encoding="utf-8")
+    (folder / REFERENCE_FILE).write_text(json.dumps(content), encoding="utf-8")
 
 
 def load_deconvolver(source: str | Path) -> Deconvolver:
     with concerning(source), parsing("a reference of deconvolve"):
         path = existing(source)
         if path.is_dir():
-            path = path / _FILE
+            path = path / REFERENCE_FILE
             require(
                 path.is_file(),
-                f"has no {_FILE}. deconvolve writes one when it learns fractions from markers in five samples or more.",
+                f"has no {REFERENCE_FILE}. deconvolve writes one when it learns fractions from markers in five samples or more.",
             )
         content = json.loads(read_text(path))
-        require(content.get("format") == _FORMAT, f"is not a {_FILE} that deconvolve wrote.")
+        require(content.get("format") == _FORMAT, f"is not a {REFERENCE_FILE} that deconvolve wrote.")
         require(
             content["format_version"] <= _VERSION,
             f"has format version {content['format_version']}, which is newer than this release reads ({_VERSION}). Upgrade unplait.",

@@ -68,7 +68,7 @@ def enrich(
     lists
         A map's folder, a model, a GMT file, or a file with one gene a line.
     background
-        The measured genes: an expression file, or a list of genes. A map and a model know theirs.
+        The measured genes: an expression file, or a list of genes. A map and a model know theirs. "annotated" takes every gene of the gene sets.
     top_genes
         How many genes of each LV make its list.
     """

@@ -135,7 +135,12 @@ def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases
     )
     common = genes.index[genes["common"] != ""]
     shares = pd.DataFrame(), pd.DataFrame()
-    if signatures is not None and len(common):
+    one_disease = chosen is None and table.loc[members, "disease"].nunique() == 1
+    if signatures is not None and one_disease:
+        note(
+            "Warning: the signature was not judged, since the genes of one disease are no common response. To judge it anyway, name a --cluster."
+        )
+    elif signatures is not None and len(common):
         shares = common_shares(signatures, genes, len(members), species, keep_ids)
     elif signatures is not None:
         note(

@@ -53,6 +53,7 @@ def enrich(
 
     `lists` is a list of genes, a dictionary of lists, a file of either, a map or its folder, or a fitted PLIER.
     `background` is the measured genes: ids, a file of them, or the expression data. A map and a model know theirs.
+    "annotated" takes every gene of the gene sets.
     `sets` are by default GO's biological processes and the built-in pathways and markers.
     """
     sets, reading = _set_sources(sets), reading or Reading(scale, species, keep_ids)

@@ -19,6 +19,7 @@ from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.notes import note, prefixed
 from unplait.prepare.reading import Reading
 
+ANNOTATED = "annotated"
 # Rows past this p are left out where a table of all tests would be longer than a spreadsheet holds.
 _LONG_TABLE_P, _MOST_ROWS = 0.05, 100_000
 
@@ -85,10 +86,7 @@ def _annotated(lists: GeneSets, sets: SetSources | None, reading: Reading) -> Me
             theirs = _named(ids, replace(reading, species=OTHER if own.species == OTHER else None))
             symbols = theirs.genes if own.keep_ids else translate(theirs.genes, theirs.species, own.species)
             genes = genes.union(pd.Index(symbols, dtype=object).dropna(), sort=False)
-    note(
-        f"No background was given, so it is the {len(genes):,} genes of the gene sets and the list. Whatever the tissue "
-        "expresses then looks enriched: give the measured genes with --background."
-    )
+    note(f"The background is the {len(genes):,} genes of the gene sets and the list.")
     return own._replace(genes=genes)
 
 
@@ -108,11 +106,18 @@ def lists_and_background(
         )
     else:
         lists = read_lists(source)
+    if isinstance(background, str | Path) and str(background) == ANNOTATED:
+        return lists, _annotated(lists, sets, reading)
     if background is not None:
         with prefixed("Background: "):
             return lists, measured_genes(background, lists, reading)
     own = _of_map(Path(source), reading) if is_map(source) else own
-    return lists, own._replace(gave_lists=True) if own else _annotated(lists, sets, reading)
+    if own is None:
+        raise InputError(
+            "a list needs the genes that were measured, or whatever the tissue expresses looks enriched. Give them with "
+            f"--background, as the expression file or a list. If any gene could have been listed, say --background {ANNOTATED}."
+        )
+    return lists, own._replace(gave_lists=True)
 
 
 def over_representation(

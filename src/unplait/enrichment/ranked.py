@@ -95,10 +95,14 @@ def on_ranking(ranking: pd.Series, sets: SetSources | None, reading: Reading, te
             f"Ranked {len(metric):,} genes of {len(values):,} rows: repeats are averaged, and blanks left out."
         )
     if testing.weight and not metric.min() < 0 < metric.max():
-        note(
-            "The values all have one sign. The largest in size count most: if they are p-values or ranks, give a "
-            "signed statistic, or --weight 0."
+        like_p = metric.min() >= 0 and 0.9 < metric.max() <= 1 and metric.quantile(0.75) > 0.3
+        like_ranks = np.allclose(np.sort(finite) - finite.min(), np.arange(len(finite)))
+        require(
+            not (like_p or like_ranks),
+            f"the values look like {'p-values' if like_p else 'ranks'}, so the weakest genes would count most. Give a signed "
+            "statistic, such as t or the log fold change. To use their order alone, with the largest at the top, say --weight 0.",
         )
+        note("The values all have one sign. The largest in size count most.")
     metric = metric.iloc[_order(metric, testing.seed)]
     if (tied := metric.duplicated(keep=False).mean()) > 0.2:
         note(f"{tied:.0%} of the genes share their value with another. Ties were put in random order.")
@@ -106,6 +110,9 @@ def on_ranking(ranking: pd.Series, sets: SetSources | None, reading: Reading, te
     weights = running.step_weights(metric.to_numpy(), testing.weight)
     null = running.null_scores(
         running.shuffled_genes(weights), membership.matrix.tocsr(), testing.permutations, testing.seed
+    )
+    note(
+        "Shuffling genes ignores their correlation, so p is too small for co-expressed sets. With the samples, use --by."
     )
     return _result(metric, membership, null, testing, ("top", "bottom"), "genes")
 
@@ -155,13 +162,14 @@ def _by_subject(
     if len(means) < len(values):
         note("Averaged each subject's samples within a group.")
     names = means.index.get_level_values(0)
-    both = names.duplicated(keep=False)
-    if both.any() and not both.all():
-        note(
-            f"Left out {count(int((~both).sum()), 'subject')} not in both groups: {listing(names[~both], 20)}."
-        )
-        means = means[both]
-    return means.to_numpy(), means.index.get_level_values(1).to_numpy(bool), bool(both.any())
+    both, cases = names.duplicated(keep=False), means.index.get_level_values(1).to_numpy(bool)
+    # A few people who crossed over must not cost the study all its other subjects.
+    paired = bool(both.any() and both.sum() / 2 >= min(np.sum(cases & ~both), np.sum(~cases & ~both)))
+    kept = both == paired
+    if not kept.all():
+        left = names[~kept].unique()
+        note(f"Left out {count(len(left), 'subject')} {'not ' * paired}in both groups: {listing(left, 20)}.")
+    return means.to_numpy()[kept], cases[kept], paired
 
 
 def between_groups(

@@ -262,7 +262,7 @@ def fit_signature(
     used = np.flatnonzero(weights)
     require(len(used), f"no {noun} adds anything to the covariates.")
     means, spreads = (pd.Series(each, study.genes) for each in (moments.means, moments.sds))
-    origin = dict(inputs.origin)
+    origin = {key: value for key, value in inputs.origin.items() if key != "relative"}
     for kind in {"sets", "gates"} & set(origin):
         origin[kind] = {name: members for name, members in origin[kind].items() if name in study.genes}
     scores = (study.values[:, used] - moments.means[used]) / moments.sds[used]

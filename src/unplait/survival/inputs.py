@@ -67,24 +67,28 @@ def _found(source: object) -> str:
 
 
 def _origin(folder: Path) -> dict[str, Any]:
-    """From the record of the verb that wrote the features."""
+    """From the record of the verb that wrote the features. They are `relative` if centred on their own samples."""
     record = read_record(folder) or {}
     command, options = record.get("command"), record.get("options", {})
     if (folder / "model.h5ad").is_file():
         return {"model": _found(folder / "model.h5ad"), "reference": "training"}
     if command == "project":
-        return {"model": _found(options.get("model")), "reference": _found(folder / "reference.h5ad")}
+        files = {"model": _found(options.get("model")), "reference": _found(folder / "reference.h5ad")}
+        return files | {"relative": options.get("reference") in (None, "study")}
     if is_map(folder):
         return {"gates": read_lists(folder)}
     if command == "score":
         with suppress(InputError), prefixed(None):
-            return {"sets": gather_sets(options.get("sets") or "default", options.get("species") or "human")}
+            sets = gather_sets(options.get("sets") or "default", options.get("species") or "human")
+            return {"sets": sets, "relative": not options.get("reference")}
     if command == "deconvolve":
-        if saved := options.get("reference") or next(folder.glob("*.h5ad"), None):
+        from unplait.cells.storage import REFERENCE_FILE
+
+        if saved := options.get("reference") or (REFERENCE_FILE in record["outputs"] and folder):
             return {"fractions": {"reference": _found(saved)}}
-        files = {"signature": options.get("signature") and _found(options["signature"])}
-        files["markers"] = [_found(each) for each in options.get("markers") or []] or None
-        return {"fractions": files | {name: options.get(name) for name in ("method", "signature_scale")}}
+        given = {"signature": options.get("signature") and _found(options["signature"])}
+        given["markers"] = [_found(each) for each in options.get("markers") or []] or None
+        return {"fractions": given | {name: options.get(name) for name in ("method", "signature_scale")}}
     return {}
 
 
@@ -92,8 +96,8 @@ def derive_features(given: Inputs, origin: dict[str, Any], names: pd.Index, mode
     """The features of a signature, for a study of genes."""
     study, made = given.study, {}
     if model is not None or "model" in origin:
-        features = _activities(study, origin, model)
-        made = {"fingerprint": features.attrs["model"]}
+        features, relative = _activities(study, origin, model)
+        made = {"fingerprint": features.attrs["model"], "relative": relative}
     elif "gates" in origin:
         features, made = _gate_means(study, origin["gates"])
     elif "sets" in origin:
@@ -136,7 +140,8 @@ def _gate_means(study: Study, gates: GeneSets) -> tuple[pd.DataFrame, dict[str, 
     return pd.DataFrame(means, study.samples, found.sets), {"relative": bool(absent)}
 
 
-def _activities(study: Study, origin: dict[str, Any], model: Any) -> pd.DataFrame:
+def _activities(study: Study, origin: dict[str, Any], model: Any) -> tuple[pd.DataFrame, bool]:
+    """And whether they are relative to this study's own mean."""
     from unplait.latent.api import project
     from unplait.latent.exchange import PUBLISHED, open_model
 
@@ -148,9 +153,9 @@ def _activities(study: Study, origin: dict[str, Any], model: Any) -> pd.DataFram
         )
     opened = open_model(model)
     try:
-        return project(opened, study, reference=origin.get("reference", "training")).activities
+        return project(opened, study, reference=origin.get("reference", "training")).activities, False
     except InputError:
         if len(study.samples) < 3:
             raise
     note("Projected with this study's own means and SDs, since those of the training data do not suit it.")
-    return project(opened, study).activities
+    return project(opened, study).activities, True

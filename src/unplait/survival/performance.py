@@ -18,6 +18,11 @@ CROSS_VALIDATION, COVARIATES, TRAINING, NEW_COHORT = (
     "training",
     "new cohort",
 )
+_OPENINGS = {
+    CROSS_VALIDATION: "By cross-validation",
+    NEW_COHORT: "In this cohort",
+    TRAINING: "On its own training patients, who flatter it",
+}
 _COLUMNS = "patients events concordance concordance_se p hazard_ratio hr_low hr_high log_rank log_rank_p permutations"
 
 
@@ -43,7 +48,7 @@ class Performance:
             parts.append("all patients fall in one risk group")
         else:
             parts.append(f"no finite hazard ratio{self._p('log_rank_p', '; log-rank p')}")
-        text = f"{'By cross-validation' if row.name == CROSS_VALIDATION else 'In this cohort'}: {'; '.join(parts)}."
+        text = f"{_OPENINGS[str(row.name)]}: {'; '.join(parts)}."
         if COVARIATES in self.table.index:
             alone = self.table.loc[COVARIATES, "concordance"]
             text += f" The covariates alone reach {alone:.2f}, and the p-values test what is added to them."
@@ -125,10 +130,12 @@ def performance(
     return Performance(table, pd.DataFrame(patients), str(follow_up.times.name), follow_up.meaning)
 
 
-def on_new_cohort(follow_up: FollowUp, predicted: pd.DataFrame) -> Performance:
-    """The signature was fixed before these patients were seen, so the ordinary tests hold."""
+def on_cohort(follow_up: FollowUp, predicted: pd.DataFrame, seen: bool) -> Performance:
+    """The ordinary tests hold, unless the signature has `seen` these patients."""
     outcome, predicted = outcome_of(follow_up), predicted.loc[follow_up.times.index]
     risks, high = predicted["risk"].to_numpy(), (predicted["group"] == "high").to_numpy()
     row = judge(outcome, risks, high)
+    if seen:
+        return performance({TRAINING: row}, follow_up, risks, high)
     row |= {"p": trend_p(outcome, risks), "log_rank_p": log_rank_p(row)}
     return performance({NEW_COHORT: row}, follow_up, risks, high)

@@ -37,14 +37,24 @@ class Prediction:
     reference: str  # in words: whose means and SDs were used
     percentiles: np.ndarray  # 0 to 100, of those same patients' risks
     sheet: pd.DataFrame
+    signature: Signature
 
     def evaluate(self, time: str = "time", event: str = "event", subject: str | None = None) -> "Performance":
         """How well the risks foretell these patients' outcomes, which are columns of the sample sheet."""
-        from unplait.survival.performance import on_new_cohort
+        from unplait.survival.performance import on_cohort
 
         follow_up = read_follow_up(self.sheet[self.risks["risk"].notna()], time, event, subject)
         require(len(follow_up.times) > 2, "judging a signature needs at least 3 patients with an outcome.")
-        return on_new_cohort(follow_up, self.risks)
+        risks, trained = self.risks["risk"][follow_up.times.index], self.signature.percentiles
+        # A signature keeps no ids, but only its own patients have its 101 percentiles.
+        seen = len(risks) == self.signature.reference.n_samples and np.allclose(
+            percentiles_of(risks), trained, rtol=0, atol=1e-3 * np.ptp(trained)
+        )
+        if seen:
+            note(
+                "These are the patients that trained the signature, so they give no p-values. 'survival fit' cross-validates it."
+            )
+        return on_cohort(follow_up, self.risks, seen)
 
 
 def score_patients(
@@ -82,11 +92,15 @@ def _columns(signature: Signature, wanted: pd.Index, study: Study) -> np.ndarray
     return locate(names, study.genes, exact=exact and signature.on_genes)
 
 
+def _same_kind(signature: Signature, study: Study) -> bool:
+    kinds = {study.scale, signature.reference.normalisation.scale}
+    return len(kinds) == 1 or kinds in _SAME_KIND
+
+
 def _mismatch(signature: Signature, study: Study) -> str | None:
     """Why the training means and SDs do not suit these samples, if they do not."""
     reference = signature.reference
-    kinds = {study.scale, reference.normalisation.scale}
-    if len(kinds) > 1 and kinds not in _SAME_KIND:
+    if not _same_kind(signature, study):
         return f"it holds {DESCRIPTIONS[study.scale]}, and the training data were {DESCRIPTIONS[reference.normalisation.scale]}"
     some = study.of_samples(slice(None, None, -(-len(study.samples) // _EXAMINED)))
     some = some.normalised(reference.normalisation)
@@ -121,7 +135,7 @@ def _choose_reference(
         return everyone, own
     if inputs.origin.get("relative"):
         why: str | None = (
-            "its gates or sets were not scored as in training (a signature trained on expression, with them as --genes, can be)"
+            "its features were not scored against the training patients (gates and sets can be, by training on expression with them as --genes)"
         )
     elif study.species != signature.reference.species and OTHER not in (
         study.species,
@@ -191,9 +205,8 @@ def predict_risk(
         study = inputs.study.as_species(signature.reference.species)
         _require_enough(signature, study, _columns(signature, weights.index, study) >= 0)
         chosen, whose = _choose_reference(signature, inputs, reference)
-        trained = signature.reference.normalisation
-        same_kind = study.scale == trained.scale or {study.scale, trained.scale} in _SAME_KIND
-        study = study.normalised(trained if chosen is None and same_kind else None)
+        as_trained = chosen is None and _same_kind(signature, study)
+        study = study.normalised(signature.reference.normalisation if as_trained else None)
         columns = _columns(signature, weights.index, study)
         values = pd.DataFrame(np.where(columns >= 0, study.values[:, columns], np.nan), dtype=float)
         if chosen is None:
@@ -224,7 +237,7 @@ def predict_risk(
     if len(blank := risks.index[risks["risk"].isna()]):
         note(f"Gave no risk to {count(len(blank), 'sample')} with too few values: {listing(blank, 20)}.")
     described = pd.DataFrame({"weight": weights, "measured": np.where(measured, "yes", "no")})
-    return Prediction(risks, described.rename_axis("feature"), whose, yardstick, inputs.sheet)
+    return Prediction(risks, described.rename_axis("feature"), whose, yardstick, inputs.sheet, signature)
 
 
 def _require_enough(signature: Signature, study: Study, present: np.ndarray) -> float:
