@@ -58,8 +58,7 @@ def enrich(
     """
     sets, reading = _set_sources(sets), reading or Reading(scale, species, keep_ids)
     named, measured = lists_and_background(lists, background, sets, reading, top_genes)
-    source = lists if isinstance(lists, str | Path) else None
-    return over_representation(named, measured, sets, only, min_set_size, max_set_size, source)
+    return over_representation(named, measured, sets, only, min_set_size, max_set_size, lists)
 
 
 def gsea(

@@ -183,7 +183,7 @@ def between_groups(
     testing: Testing,
 ) -> GSEA:
     sheet = study.sheet(samples)
-    with concerning(None if isinstance(samples, pd.DataFrame) else samples):
+    with concerning(samples):
         column = sheet_column(sheet, group, complete=False)
         case, control = _two_levels(column, case, control)
         labels = as_labels(column)

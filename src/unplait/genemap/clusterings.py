@@ -95,7 +95,7 @@ def _standard(gene_map: GeneMap, seed: int) -> tuple[dict[str, np.ndarray], np.n
 
 def _given(gene_map: GeneMap, source: Any) -> np.ndarray:
     species = gene_map.settings["species"]
-    with concerning(source if isinstance(source, str | Path) else None), prefixed(None):
+    with concerning(source), prefixed(None):
         sets = gather_sets(_as_sets(source), species)
         membership = align_sets(sets, gene_map.genes, species, keep_ids=gene_map.settings["keep_ids"])
         times = membership.matrix.sum(axis=1)

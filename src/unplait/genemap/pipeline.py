@@ -78,9 +78,7 @@ def make_map(
         workspace,
     )
     sheet = study.sheet(samples)
-    with concerning(
-        study.source if samples is None else None if isinstance(samples, pd.DataFrame) else samples
-    ):
+    with concerning(study.source if samples is None else samples):
         pairing = pair_samples(sheet, scope.subject, scope.condition, scope.level)
     require(
         pairing.conditions or gating.gate_on is None,

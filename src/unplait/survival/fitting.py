@@ -210,13 +210,10 @@ def fit_signature(
     reading: Reading,
 ) -> Fitted:
     require(genes is not None or not only, "--only chooses among the lists of --genes.")
-    inputs, sheet_name = (
-        read_inputs(data, samples, reading),
-        None if isinstance(samples, pd.DataFrame) else samples,
-    )
-    follow_up = _patients(inputs, time, event, options, sheet_name)
+    inputs = read_inputs(data, samples, reading)
+    follow_up = _patients(inputs, time, event, options, samples)
     patients, noun = follow_up.times.index, "gene" if inputs.on_genes else "feature"
-    with concerning(sheet_name):
+    with concerning(samples):
         covariates = plan_covariates(inputs.sheet.loc[patients], options.covariates)
         require(
             not {each.column for each in covariates} & {follow_up.times.name, follow_up.events.name},

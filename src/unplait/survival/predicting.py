@@ -1,7 +1,6 @@
 """Apply a signature to new patients, on its own platform or another."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -165,7 +164,7 @@ def _read(signature: Signature, data: Data, samples: Sheet | None, reading: Read
             reading = replace(reading, species=OTHER, keep_ids=reading.keep_ids or signature.keep_ids)
         return read_genes(data, samples, reading, reference.means.index)
     inputs = read_inputs(data, samples, reading)
-    with concerning(inputs.study.source or (data if isinstance(data, str | Path) else None)):
+    with concerning(inputs.study.source or data):
         if inputs.on_genes and not inputs.study.genes.isin(signature.weights.index).any():
             inputs = derive_features(inputs, signature.origin, signature.weights.index, model)
         # Features in rows are read as genes would be, but must be left on their own scale.
@@ -195,7 +194,7 @@ def predict_risk(
 ) -> Prediction:
     needed = [each.column for each in signature.covariates]
     inputs, weights = _read(signature, data, samples, reading, model), signature.weights
-    with concerning(None if isinstance(samples, pd.DataFrame) else samples):
+    with concerning(samples):
         require(
             not needed or len(inputs.sheet.columns),
             f"this signature has the covariates {listing(needed)}. Give them in a sample sheet, with --samples.",

@@ -45,25 +45,23 @@ class Associations:
 def associate(
     traits: Data, genotypes: Any, samples: Sheet | None, options: Scan, reading: Reading
 ) -> Associations:
-    file = genotypes if isinstance(genotypes, str | Path) else None
     positions = None if options.positions is None else read_positions(options.positions)
-    with concerning(file):
+    with concerning(genotypes):
         source = open_genotypes(genotypes)
     data = load_measurements(
         traits if samples is not None else _oriented(traits, source, reading), samples, reading
     )
-    sheet_file = None if isinstance(samples, pd.DataFrame) else samples
-    with concerning(sheet_file):
+    with concerning(samples):
         covariates = column_terms(data.sheet, options.covariates or [])
         people = _people(data.sheet, covariates, options.subject, source.names)
-    with concerning(file):
+    with concerning(genotypes):
         opened = genotypes_of(source, pd.Index(people.unique()), options.field, options.keep_filtered)
         _note_matching(people, opened)
-    with concerning(sheet_file):
+    with concerning(samples):
         values, design = _by_person(data, people[people.isin(opened.samples)], opened.samples, covariates)
     cohorts = _cohorts(values, design, options.transform == "rank")
     limits = Limits(options.min_maf, options.min_mac, options.min_call_rate)
-    with concerning(file):
+    with concerning(genotypes):
         tally = scan_all(opened, cohorts, values.shape[1], limits, options.top)
         _note_variants(tally, options)
     result, order = (
