@@ -129,7 +129,7 @@ def test_an_option_of_plier_alone_chooses_plier(study, caplog):
 def test_k_is_near_the_planted_number(samples, lvs):
     expression, sets, _ = planted(samples, lvs=lvs)
     k = PLIER(sets, max_iter=1).fit(expression).n_components_
-    assert lvs <= k <= lvs + 2
+    assert lvs <= k <= round(1.15 * (lvs + 1))  # one by chance, and the room that the rule leaves
     assert PLIER(sets, max_iter=1).fit(unplait.summarise(expression)).n_components_ == k
 
 

@@ -310,12 +310,7 @@ def _components(
         k = min(rank.choose_k(rule, spectrum, gram, random), limit, rank.independent(spectrum))
         values, vectors = gram.components(max(k, 1))
         if rule == "noise":
-            freedom = gram.n_samples - batches
-            k = rank.above_noise(values, vectors, gram.diagonal, freedom)
-            if k < len(values):
-                k = min(
-                    k + rank.among_sets(gram, values[:k], vectors[:, :k], prior.matrix, freedom), len(values)
-                )
+            k = rank.noise_rule(gram, values, vectors, prior.matrix, gram.n_samples - batches)
         if not k:
             raise NothingFound(
                 f"no component is stronger than in {'pure noise' if rule == 'noise' else 'permuted data'}, so there is nothing to find. "

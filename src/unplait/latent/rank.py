@@ -15,11 +15,12 @@ _NEGLIGIBLE = 1e-3
 # Once something is there, the second serves: an LV too many costs far less than one too few.
 _FIRST_MARGIN, _LATER_MARGIN = 3.0, -1.0
 _LEAST_LIMIT = 30
+_ROOM = 1.15  # a component that lowers as many genes as it raises needs two LVs
 _FALSE_SET_CHANCE = 0.002
 _LEAST_NEW_SHARE = 0.4
 _SETS_AT_ONCE = 256
 RULE_TEXT = {
-    "noise": f"the components and gene sets that stand above the noise, up to {_LEAST_LIMIT} or twice the elbow of the singular values",
+    "noise": f"the components and gene sets that stand above the noise, and {_ROOM - 1:.0%} more, up to {_LEAST_LIMIT} or twice the elbow of the singular values",
     "elbow": "twice the elbow of the singular values, as in R PLIER",
     "multiplier": "1.3 times the elbow of the singular values, as in MultiPLIER",
     "permutation": f"the components that beat {PERMUTATIONS} permutations of each gene, at p ≤ 0.1",
@@ -46,7 +47,7 @@ def elbow(singular_values: np.ndarray) -> int:
 
 
 def choose_k(rule: str, singular_values: np.ndarray, gram: Gram, random: np.random.Generator) -> int:
-    """For the rule "noise", this is the most that `above_noise` then looks at."""
+    """For the rule "noise", this is the most that `noise_rule` then looks at."""
     if rule == "permutation":
         return _beyond_permutations(singular_values, gram, random)
     k = round(elbow(singular_values) * (1.3 if rule == "multiplier" else 2))
@@ -54,7 +55,17 @@ def choose_k(rule: str, singular_values: np.ndarray, gram: Gram, random: np.rand
     return min(max(k, _LEAST_LIMIT) if rule == "noise" else k, int(0.9 * gram.n_samples))
 
 
-def above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, freedom: int) -> int:
+def noise_rule(
+    gram: Gram, values: np.ndarray, vectors: np.ndarray, membership: sparse.csc_array, freedom: int
+) -> int:
+    """At most as many LVs as there are components here."""
+    k = _above_noise(values, vectors, gram.diagonal, freedom)
+    if k < len(values):
+        k += _among_sets(gram, values[:k], vectors[:, :k], membership, freedom)
+    return min(round(k * _ROOM), len(values))
+
+
+def _above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, freedom: int) -> int:
     """How many of these components are stronger than noise could be, given each gene's sum of squares.
 
     The noise is what the components found so far leave of each gene, so a strong component cannot hide a weak one.
@@ -73,7 +84,7 @@ def above_noise(values: np.ndarray, vectors: np.ndarray, squares: np.ndarray, fr
     return k
 
 
-def among_sets(
+def _among_sets(
     gram: Gram, values: np.ndarray, vectors: np.ndarray, membership: sparse.csc_array, freedom: int
 ) -> int:
     """How many more LVs the gene sets show, too faint for the spectrum, beside these components.
