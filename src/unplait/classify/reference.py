@@ -12,7 +12,7 @@ import pandas as pd
 from unplait.genes.identifiers import locate
 from unplait.io.saved import reading_saved, write_saved
 from unplait.latent.reference import Reference
-from unplait.latent.storage import REFERENCE_VERSION, _reference_from, _reference_parts, plain_index
+from unplait.latent.storage import REFERENCE_VERSION, plain_index, reference_from, reference_parts
 from unplait.prepare.moments import Moments
 from unplait.prepare.normalise import Normalisation
 from unplait.prepare.study import Study
@@ -56,7 +56,7 @@ class Controls:
         return joined, np.arange(len(values)) >= len(study.samples)
 
     def save(self, path: str | Path) -> None:
-        columns, uns = _reference_parts(self.reference)
+        columns, uns = reference_parts(self.reference)
         names = plain_index(self._names())
         write_saved(
             path,
@@ -78,7 +78,7 @@ class Controls:
                 if "fractions" in data.obsm
                 else None
             )
-            return cls(_reference_from(data), data.X if data.n_obs else None, fractions)
+            return cls(reference_from(data), data.X if data.n_obs else None, fractions)
 
     def _names(self) -> list[str]:
         return [f"saved reference {number + 1}" for number in range(self.reference.n_samples)]

@@ -12,7 +12,7 @@ from unplait.genes.sets import align_sets
 from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.io.resources import Resources
 from unplait.io.sheets import Sheet, sheet_column
-from unplait.io.workspace import working
+from unplait.io.workspace import Workspace, working
 from unplait.latent.exchange import open_model
 from unplait.latent.model import Model
 from unplait.latent.reference import Reference
@@ -57,11 +57,25 @@ def project(
     with working(Resources(scheduler=scheduler, work_dir=work_dir)) as workspace:
         study = load_for(model, data, Reading(scale, species, keep_ids), workspace)
         sheet = study.sheet(samples)
-        chosen, batches = (
-            choose_reference(model, study, sheet, reference),
-            sheet_column(sheet, batch) if batch else None,
+        return project_loaded(
+            model, study, sheet, reference, batch, workspace, zero_fill=zero_fill, unlogged=unlogged
         )
-        return project_study(model, study, chosen, batches, workspace, zero_fill=zero_fill, unlogged=unlogged)
+
+
+def project_loaded(
+    model: Model,
+    study: Study,
+    sheet: pd.DataFrame,
+    reference: str | Path | Reference | None,
+    batch: str | None,
+    workspace: Workspace,
+    *,
+    zero_fill: bool = False,
+    unlogged: bool | None = None,
+) -> Projection:
+    chosen = choose_reference(model, study, sheet, reference)
+    batches = sheet_column(sheet, batch) if batch else None
+    return project_study(model, study, chosen, batches, workspace, zero_fill=zero_fill, unlogged=unlogged)
 
 
 def choose_reference(

@@ -47,7 +47,7 @@ def normalisation_from(fields: dict[str, Any]) -> Normalisation:
     return Normalisation(str(fields["scale"]), float(fields["offset"]), profile, bool(fields["unlogged"]))
 
 
-def _reference_parts(reference: Reference) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def reference_parts(reference: Reference) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     described = {
         "n_samples": reference.n_samples,
         "species": reference.species,
@@ -56,14 +56,14 @@ def _reference_parts(reference: Reference) -> tuple[dict[str, np.ndarray], dict[
     return {"mean": reference.means.to_numpy(), "sd": reference.sds.to_numpy()}, {"reference": described}
 
 
-def _reference_from(data: Any) -> Reference:
+def reference_from(data: Any) -> Reference:
     fields, genes = data.uns["reference"], plain_index(data.var_names, "gene")
     means, sds = (pd.Series(data.var[name].to_numpy(), genes) for name in ("mean", "sd"))
     return Reference(means, sds, normalisation_from(fields), int(fields["n_samples"]), str(fields["species"]))
 
 
 def save_reference(reference: Reference, path: str | Path) -> None:
-    columns, uns = _reference_parts(reference)
+    columns, uns = reference_parts(reference)
     write_saved(
         path,
         "reference",
@@ -75,11 +75,11 @@ def save_reference(reference: Reference, path: str | Path) -> None:
 
 def load_reference(path: str | Path) -> Reference:
     with reading_saved(path, "reference", REFERENCE_VERSION) as data:
-        return _reference_from(data)
+        return reference_from(data)
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    columns, uns = _reference_parts(model.reference) if model.reference else ({}, {})
+    columns, uns = reference_parts(model.reference) if model.reference else ({}, {})
     uns |= {
         "gene_sets": model.prior.sets.to_numpy(object),
         "associations": _arrays(model.associations),
@@ -129,7 +129,7 @@ def load_model(path: str | Path) -> Model:
             species=str(uns["species"]),
             keep_ids=bool(uns["keep_ids"]),
             scale=str(uns["scale"]),
-            reference=_reference_from(data) if "reference" in uns else None,
+            reference=reference_from(data) if "reference" in uns else None,
             variance=data.obs["variance"].to_numpy(),
             singular_values=uns["singular_values"],
             changes=uns["changes"],
