@@ -27,6 +27,15 @@ OPEN = """async address => {
     if (document.querySelector(".notice")) throw new Error(document.querySelector(".notice").textContent);
     return performance.now() - started;
 }"""
+WATCH_RELEASE = """() => {
+    window.released = new Promise(resolve => addEventListener("pointerup", async () => {
+        const started = performance.now();
+        do await new Promise(resolve => setTimeout(resolve, 2));
+        while (document.querySelector(".loading, [aria-busy=true]") || !document.querySelector(".stage").textContent.includes("Gates saved"));
+        await new Promise(requestAnimationFrame);
+        resolve(performance.now() - started);
+    }, {once: true}));
+}"""
 # One move of the hand in each frame, each of which makes the page draw again.
 DRAG = """async ([x, y, reach]) => {
     const element = document.querySelector(".plot"), times = [];
@@ -193,15 +202,13 @@ def time_map(browser, folder):
                 page.mouse.down()
                 rate, slow = page.evaluate(DRAG, [*start, reach])
                 print(f"  {name}: {rate:.0f} frames a second; 95% of frames within {slow:.0f} ms")
-                started = time.perf_counter()
+                page.evaluate(WATCH_RELEASE)
                 page.mouse.up()
                 if name != "panning":
-                    page.wait_for_selector("text=Gates saved")
-                    settle(page)
-                    assert page.get_by_label("Name of the gate").count() == 1
                     print(
-                        f"  then saved, with its enrichment and means shown, in {1000 * (time.perf_counter() - started):.0f} ms"
+                        f"  then saved, with its genes, enrichment and means shown, in {page.evaluate('released'):.0f} ms"
                     )
+                    assert page.get_by_label("Name of the gate").count() == 1
             page.close()
 
 

@@ -25,9 +25,7 @@ def save(page, address, name):
     settle(page)
     page.wait_for_timeout(500)
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, dither=Image.Dither.NONE, method=Image.Quantize.FASTOCTREE).save(
-        ROOT / "docs/images" / name, optimize=True
-    )
+    picture.save(ROOT / "docs/images" / name, optimize=True)
 
 
 def outline_interferon(server, folder):
@@ -55,6 +53,7 @@ with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     with Server(demo, cwd=scratch) as server:
         page = launch(playwright).new_page(viewport={"width": 1366, "height": 800})
         page.goto(server.address)
+        settle(page)
         lv = server.get("results/demo~latent/gene/lvs", gene="IFIT1")["rows"][0][0]
         save(page, f"{server.base}#/results/demo~latent/lvs/{lv}", "app-lv.png")
         save(page, f"{server.base}#/results/demo~map?gate={outline_interferon(server, demo)}", "app-map.png")

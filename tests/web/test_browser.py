@@ -164,6 +164,10 @@ def test_a_drawn_gate_outlives_a_reload_and_exports_exactly_the_genes_inside(vis
         page.keyboard.press("Enter")
     for part in ("Genes", "Enrichment", "Means by group"):
         expect(page.get_by_role("region", name=part)).to_be_in_viewport()
+    page.get_by_text(f"All {len(inside(points, corners))} genes").click()
+    assert set(tsv(download(page, page.get_by_label("Download genes of the gate"))).index) == inside(
+        points, corners
+    )
     settle(page)
     page.reload()
     assert 20 < len(inside(points, corners)) < 580
@@ -297,7 +301,7 @@ def test_a_bad_file_gives_the_command_lines_message_and_the_app_carries_on(visit
         }"""
     )
     button(page, "Save").click()
-    expect(page.get_by_label("Groups")).to_contain_text("control 24treated 24")
+    expect(page.get_by_label("Groups")).to_contain_text("control (24)treated (24)")
     page.goto(f"{server.base}#/run/fit?source=data:broken")
     page.get_by_label("Number of LVs").fill("500")
     button(page, "Run").click()

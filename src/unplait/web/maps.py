@@ -25,6 +25,7 @@ from unplait.web.problems import Conflict, NotFound
 
 MOST_SAMPLES_LISTED = 2000
 ENRICHED_FDR = 0.05
+_USUALLY_ENRICHED = 300  # listing the genes of every set would take longer than the tests
 _saving = threading.Lock()
 
 
@@ -138,7 +139,9 @@ def found_gates(
 def enrichment(gene_map: GeneMap, gate: Gate) -> pd.DataFrame:
     try:
         with prefixed(None):
-            table = api.gate_enrichment(gene_map, [gate], top=sys.maxsize)
+            table = api.gate_enrichment(gene_map, [gate], top=_USUALLY_ENRICHED)
+            if (table["fdr"] < ENRICHED_FDR).all():
+                table = api.gate_enrichment(gene_map, [gate], top=sys.maxsize)
     except InputError:  # no built-in gene set fits these ids
         return pd.DataFrame()
     return table[table["fdr"] < ENRICHED_FDR].drop(columns="gate")

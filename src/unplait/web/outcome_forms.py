@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from unplait.errors import require
+from unplait.errors import InputError, require
 from unplait.io.tsv import write_table
+from unplait.prepare.levels import REFERENCES
 from unplait.web.catalogue import Result
 from unplait.web.columns import is_groups, varies
 from unplait.web.forms import Form, Source, Unanswerable, of_dataset, option
@@ -27,15 +28,21 @@ def is_signature(result: Result) -> bool:
 
 def train(form: Form) -> list[str]:
     studies = {key: of_dataset(dataset) for key, dataset in form.datasets().items()}
-    labelled = {key: study for key, study in studies.items() if study.group}
+    labelled = {key: study for key, study in studies.items() if study.levels(study.group)}
     if not labelled:
         raise Unanswerable(
             "This needs studies whose sample sheets name the patients' diseases and the controls. Add some."
         )
     help = "With two or more studies of a disease, the classifier is tested on a study that it has not seen."
+    # A study is ticked only if it plainly has controls: the first of two diseases must not pass for them.
+    plain = [
+        key
+        for key, study in labelled.items()
+        if study.control or any(name.fullmatch(study.levels(study.group)[0]) for name in REFERENCES)
+    ]
     rows = []
     for key in form.several(
-        "studies", "Studies", {key: study.name for key, study in labelled.items()}, list(labelled), help
+        "studies", "Studies", {key: study.name for key, study in labelled.items()}, plain, help
     ):
         study = labelled[key]
         assert study.dataset
@@ -57,7 +64,7 @@ def train(form: Form) -> list[str]:
             | {"scale": reading.scale, "species": reading.species, "id_map": reading.id_map}
         )
     if not rows:
-        raise Unanswerable("Choose at least one study.")
+        raise InputError("Choose at least one study.")
     form.subject_matter, form.advanced = "disease", True
     features = {
         "auto": "Combine them by how each does",

@@ -6,6 +6,13 @@ import {empty, iconButton, select} from "../parts.js";
 import {table} from "../table.js";
 import {briefly, count, number, spaced} from "../words.js";
 
+/** Its content is fetched only once it is opened. */
+function folded(title, content) {
+  const details = h("details", h("summary.small", title));
+  details.addEventListener("toggle", () => details.append(content()), {once: true});
+  return details;
+}
+
 export function gatePanel(result, scene) {
   const {gates, editable, map} = scene;
   const list = h(".gate-list", {role: "group", "aria-label": "Gates"}), detail = h(".gate.stack"), total = h("h2");
@@ -36,7 +43,7 @@ export function gatePanel(result, scene) {
     // The revision makes a new address of new contents, which a browser then fetches anew.
     const at = (part, more) => url(["results", result.id, "map", "gates", gate.number, part], {revision: gates.revision, ...more});
     const means = h(".stack.tight");
-    const drawMeans = () => fill(means, figure(at("figure", {by}), ""), h("details", h("summary.small", "The means as numbers"), table(at("means", {by}), {name: "means by group", size: 12})));
+    const drawMeans = () => fill(means, figure(at("figure", {by}), ""), folded("The means as numbers", () => table(at("means", {by}), {name: "means by group", size: 12})));
     const choose = value => {
       by = value;
       drawMeans();
@@ -49,7 +56,7 @@ export function gatePanel(result, scene) {
     const sets = {gene_set: name => h("span", {title: spaced(name)}, briefly(name)), fdr: fdr => [h("span.quiet", "FDR "), number(fdr)]};
     return [
       h("section.stack", {"aria-label": "Genes"}, leading,
-        h("details", h("summary.small", `All ${count(gate.genes.length, "gene")}`), table(at("genes"), {name: "genes of the gate", size: 10, cells: {gene: seek}}))),
+        folded(`All ${count(gate.genes.length, "gene")}`, () => table(at("genes"), {name: "genes of the gate", size: 10, cells: {gene: seek}}))),
       h("section.stack.brief", {"aria-label": "Enrichment"}, h("h3", "Enrichment"),
         table(at("enrichment"), {name: "enrichment", size: 3, cells: sets, hidden: ["list_size", "set_size", "expected", "fold", "p", "genes", "overlap"], nothing: "No gene set is enriched at FDR < 0.05."})),
       by && h("section.stack", {"aria-label": "Means by group"}, h(".row", h("h3.grow", "Means by group"), select(map.groupings.map(each => each.name), by, choose, {"aria-label": "Group by"})), means),

@@ -83,7 +83,7 @@ function groupsCard(study, correct, redraw) {
   const levels = group?.levels.map(([level]) => level) ?? [];
   const holds = column => [
     column.numeric && column.distinct > 6 ? `${number(column.range[0])} to ${number(column.range[1])}`
-      : column.levels.length && column.distinct <= 8 ? h(".row", column.levels.map(([level, size]) => h("span.chip", level, h("span.quiet", ` ${number(size)}`))))
+      : column.levels.length && column.distinct <= 8 ? h(".row", column.levels.map(([level, size]) => h("span.chip", level, h("span.quiet", ` (${number(size)})`))))
       : count(column.distinct, "value"),
     column.subject && h("span.quiet", " · sampled more than once"),
     column.missing > 0 && h("span.quiet", ` · ${number(column.missing)} blank`),
