@@ -10,10 +10,11 @@ import pandas as pd
 from unplait.errors import InputError, concerning, listing, require
 from unplait.genes.sets import GeneSets
 from unplait.io.features import read_result_table
-from unplait.io.gene_sets import STATISTIC, gather_sets
+from unplait.io.gene_sets import gather_sets
 from unplait.io.grid import read_grid
 from unplait.io.layout import GENE_HEADER
 from unplait.io.results import read_record
+from unplait.io.set_tables import STATISTIC
 from unplait.io.text import existing
 from unplait.notes import prefixed
 

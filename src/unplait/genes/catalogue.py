@@ -13,6 +13,11 @@ import pyarrow.parquet as pq
 
 from unplait.data import FOLDER
 
+# ENSG00000141510.17, TP53_ENSG00000141510 and gene:ENSG00000141510.
+_AROUND_ENSEMBL = r"^(ENS[A-Z]*G\d{11})[._|:].*$|^[^|]*[_|: (](ENS[A-Z]*G\d{11})(?:[._|:)].*)?$"
+# gene-TP53 from a GFF file, 'TP53 from a spreadsheet, TP53|7157 from TCGA and TP53 (7157) from DepMap.
+_AROUND_SYMBOL = r"^GENE[:-]|^'|\|\d+$| \(\d+\)$"
+
 
 class Kind(IntEnum):
     """What an id turned out to be. Stronger evidence comes first."""
@@ -50,7 +55,8 @@ def _strings(ids: Iterable[str]) -> pa.Array:
 def look_up(ids: Iterable[str], species: str) -> Found:
     """The current symbol for each id, whatever its letter case or Ensembl version."""
     keys = pc.utf8_upper(_strings(ids))
-    keys = pc.replace_substring_regex(keys, r"^(ENS[A-Z]*G\d{11})[._|:].*$", r"\1")
+    keys = pc.replace_substring_regex(keys, _AROUND_ENSEMBL, r"\1\2")
+    keys = pc.replace_substring_regex(keys, _AROUND_SYMBOL, "")
     rows = _rows(f"{species}_identifiers", "key", keys)
     kinds = pc.if_else(pc.is_null(rows["symbol"]), int(Kind.UNKNOWN), rows["kind"])
     return Found(rows["symbol"].to_numpy().copy(), kinds.to_numpy().copy())

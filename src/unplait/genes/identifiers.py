@@ -58,10 +58,10 @@ def to_symbols(ids: Sequence[str] | np.ndarray, species: str, *, rows_of_table: 
 
 
 def _repair_punctuation(written: np.ndarray, symbols: np.ndarray, kinds: np.ndarray, species: str) -> None:
-    """HLA.A, as R's make.names leaves it, and TP53|7157, as TCGA writes it."""
-    odd = np.flatnonzero((kinds == Kind.UNKNOWN) & matches(written, r"[\w-]+(\.[a-z]|\|\d+$)"))
+    """HLA.A, as R's make.names leaves it."""
+    odd = np.flatnonzero((kinds == Kind.UNKNOWN) & matches(written, r"[\w-]+\.[a-z]"))
     if len(odd):
-        found = look_up([name.split("|")[0].replace(".", "-") for name in written[odd]], species)
+        found = look_up([name.replace(".", "-") for name in written[odd]], species)
         sure = found.kinds <= Kind.PREVIOUS
         symbols[odd[sure]], kinds[odd[sure]] = found.symbols[sure], found.kinds[sure]
 

@@ -108,7 +108,8 @@ def _text_blocks(path: Path) -> tuple[Table, Iterator[tuple[np.ndarray, pd.DataF
     )
     first = counters.interpret(table, layout, path, text[:100])
     require(
-        first.values.shape == table.values.shape, "is too large for the output of one sample. Check the file."
+        first.values.shape == table.values.shape,
+        "is too large for the output of one sample, or for a table with one value to a row. Save it with a column for each sample.",
     )
     width, lines, rows = grid.width, text.count("\n"), grid.height - layout.first_row
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from unplait.errors import InputError
 from unplait.io.layout import Layout
+from unplait.io.long_tables import widened
 from unplait.io.table import Table, labels
 from unplait.notes import note
 
@@ -29,7 +30,7 @@ def sample_name(path: Path) -> str:
 
 
 def interpret(table: Table, layout: Layout, path: Path, preamble: str) -> Table:
-    """Keep the counts of a counter's file, under the sample's name. Any other table passes through."""
+    """Keep the counts of a counter's file, under the sample's name. Any other table passes through, widened if long."""
     names = list(table.columns.index)
     sample = labels([sample_name(path)])
     if not layout.headed:
@@ -55,7 +56,7 @@ def interpret(table: Table, layout: Layout, path: Path, preamble: str) -> Table:
         return replace(table, columns=labels(_alignment_names(names)), scale="counts", certain=True)
     if preamble.startswith("##annotation="):
         return replace(table, scale="coverage", certain=True)
-    return table
+    return widened(table)
 
 
 def _alignment_names(paths: list[str]) -> list[str]:

@@ -7,12 +7,12 @@ import pandas as pd
 
 from unplait.errors import InputError, concerning, parsing, require
 from unplait.io import annotated, counters, gct, geo, rds, recount3
-from unplait.io.grid import WORKBOOKS, grid_of_rows, parse_grid, read_grid, workbook_rows
+from unplait.io.grid import grid_of_rows, parse_grid, read_grid, workbook_rows
 from unplait.io.layout import table_from_grid
 from unplait.io.probe_maps import probe_map_from_grid, probe_map_from_gtf
 from unplait.io.results import checksum, read_record
 from unplait.io.table import Table, labels, table_from_frame
-from unplait.io.text import existing, read_text, suffix
+from unplait.io.text import WORKBOOKS, existing, read_text, suffix
 
 MAX_VALUES_IN_MEMORY = 1_000_000_000
 _PARQUET = (".parquet", ".pq")

@@ -14,7 +14,7 @@ from unplait.io.numbers import NotANumber, classify, find_style, to_numbers
 from unplait.io.results import read_record
 from unplait.io.sheets import frame_from_grid
 from unplait.io.table import not_a_number
-from unplait.io.text import existing
+from unplait.io.text import MAX_LIST_CELLS, existing
 
 _FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
 
@@ -47,7 +47,7 @@ def read_features(path: Path) -> pd.DataFrame:
 def read_named_numbers(path: Path) -> pd.Series:
     """A column of names and one of numbers, with or without a header. Names with no number are left out."""
     with concerning(path):
-        grid = read_grid(existing(path))
+        grid = read_grid(existing(path), MAX_LIST_CELLS)
         numbers, words = (kind.reshape(grid.width, -1) for kind in classify(grid.cells))
         numeric = numbers.sum(axis=1) > words[:, 1:].sum(axis=1)
         if grid.width == 2 and numeric.all():

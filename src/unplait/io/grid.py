@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +18,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from unplait.errors import InputError, listing, parsing, require
-from unplait.io.text import MAX_TEXT_BYTES, read_text, suffix
+from unplait.io.text import MAX_TEXT_BYTES, WORKBOOKS, read_text, suffix
 from unplait.notes import note
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_COLUMNS = 250_000
-MAX_WORKBOOK_BYTES = 200 << 20
+MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS = 200 << 20, 100_000_000
 _HEAD_LINES = 200
 # What write_table puts before a name that a spreadsheet would run as a formula.
 _ESCAPES = ("'=", "'+", "'-", "'@")
@@ -64,6 +65,8 @@ class Grid:
 
 def clean_name(cell: str) -> str:
     cell = cell.strip()
+    if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2:
+        return cell[2:-1]  # how exports keep a spreadsheet from making SEPT2 a date
     return cell[1:] if cell.startswith(_ESCAPES) else cell
 
 
@@ -71,9 +74,13 @@ def _names(cells: pa.Array) -> list[str]:
     return [clean_name(cell) for cell in cells.to_pylist()]
 
 
-def read_grid(path: Path) -> Grid:
+def read_grid(path: Path, most_cells: int | None = None) -> Grid:
     """The table in a file. Its first row is the header, if it has one."""
-    return grid_of_rows(workbook_rows(path)) if suffix(path) in WORKBOOKS else parse_grid(read_text(path))
+    return (
+        grid_of_rows(workbook_rows(path))
+        if suffix(path) in WORKBOOKS
+        else parse_grid(read_text(path, most_cells))
+    )
 
 
 def parse_grid(
@@ -219,12 +226,18 @@ def workbook_rows(path: Path) -> list[list[str]]:
         path.stat().st_size <= MAX_WORKBOOK_BYTES and unpacked <= MAX_TEXT_BYTES,
         f"is over the limit of {MAX_WORKBOOK_BYTES >> 20} MB, or {MAX_TEXT_BYTES >> 20:,} MB unpacked, for a workbook. Save it as TSV.",
     )
-    with parsing("a workbook"), CalamineWorkbook.from_path(path) as workbook:
+    if packed:
+        with parsing("a workbook"), zipfile.ZipFile(path) as archive:
+            for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+                with archive.open(name) as part:
+                    _check_reach(part)
+    with parsing("a workbook"), path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
         sheets = {
             name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names
         }
         sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items() if sheet.height}
         require(sizes, "is empty.")
+        _check_size(max(sizes.values()), "a sheet")
         # A cover page or a list of samples is small beside the table.
         chosen = next(name for name, size in sizes.items() if size >= max(sizes.values()) / 10)
         if len(sizes) > 1:
@@ -232,6 +245,32 @@ def workbook_rows(path: Path) -> list[list[str]]:
                 f"Read sheet {chosen!r} of {path.name}, and not {listing(name for name in sizes if name != chosen)}."
             )
         return [[_cell_text(cell) for cell in row] for row in sheets[chosen].to_python(skip_empty_area=False)]
+
+
+def _check_reach(sheet: IO[bytes]) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far from the table could take all the memory."""
+    piece, rows, columns = sheet.read(1 << 20), 0, 0
+    declared = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', piece)
+    if declared and _column_number(declared[1]) * int(declared[2]) <= MAX_WORKBOOK_CELLS:
+        return
+    # The declared size includes cells that are only formatted.
+    while piece:
+        if filled := re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', piece):
+            rows = max(rows, int(filled[-1][1]))
+            columns = max(columns, *map(_column_number, {letters for letters, _ in filled}))
+            _check_size(rows * columns, f"a sheet that reaches row {rows:,} and column {columns:,}, which is")
+        piece = piece[-100:] + more if (more := sheet.read(1 << 24)) else b""
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _check_size(cells: int, what: str) -> None:
+    require(
+        cells <= MAX_WORKBOOK_CELLS,
+        f"has {what} past the limit of {MAX_WORKBOOK_CELLS:,} cells. Delete any stray cells, or save the table as TSV.",
+    )
 
 
 def _cell_text(cell: object) -> str:

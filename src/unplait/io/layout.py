@@ -22,7 +22,7 @@ GENE_HEADER = re.compile(
 SAMPLE_HEADER = re.compile(r"#? ?(samples?|subject|patient|run)(.?(ids?|names?))?", re.I)
 # Columns and rows of numbers that are not measurements.
 _NUMERIC_COLUMN = re.compile(
-    r"(gene|exon|transcript|effective|eff)?.?(length|width|start|end|stop)(.?(bp|position))?|chr(om(osome)?)?(.?name)?|seqnames|strand"
+    r"(gene|exon|transcript|effective|eff)?.?(length|width|start|end|stop)(.?(bp|position))?|(gene.?)?(chr(om(osome)?)?(.?name)?|strand)|seqnames|copies"
     r"|(ncbi.?|entrez.?)?gene.?ids?|entrez.*|(hgnc|mgi|tax|probe).?id|gi|gc(.?content)?|gweight|description"
     r"|base.?mean|ave.?expr|log2?.?(fc|fold.?change)|lfcse|stat|(adj.)?p.?val(ue)?|padj|fdr|q.?value"
     r"|mean|average|median|total|sum|sd|stdev|.*detection.?p.*|.*avg.nbeads|.*bead.stderr",
@@ -94,7 +94,15 @@ def find_layout(grid: Grid, not_values: Collection[int] = (), first_row: int | N
     first_row = first_row or (_first_row_of_numbers(grid, id_column, candidates) if headed else 0)
     above = [grid.row(row) for row in range(first_row)]
     # Group labels are sometimes put over the header, and not under it.
-    position = next((row for row, cells in enumerate(above) if GENE_HEADER.fullmatch(cells[id_column])), 0)
+    # Firehose puts a row of one word, such as normalized_count, under the samples' names.
+    position = next(
+        (
+            row
+            for row, cells in enumerate(above)
+            if GENE_HEADER.fullmatch(cells[id_column]) and len(set(cells)) > len(cells) / 2
+        ),
+        0,
+    )
     header = above.pop(position) if headed else [f"column {column + 1}" for column in range(grid.width)]
     named = [column for column in candidates if _NUMERIC_COLUMN.fullmatch(header[column])]
     # Among genes, GC is a gene.

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from xopen import xopen
 
-from unplait.errors import parsing
+from unplait.errors import parsing, require
 from unplait.genes.catalogue import matches
 from unplait.genes.species import PROBE, TRANSCRIPT, gene_share
 from unplait.io.grid import Grid
 
 _GENE_COLUMN = re.compile(r"symbol|gene|entrez|identifier|hugo|hgnc|ensembl", re.I)
+_LONGEST_LINE = 1 << 20
 
 
 def single_gene(cell: object) -> str:
@@ -65,7 +67,8 @@ def probe_map_from_gtf(path: Path) -> dict[str, str]:
     )
     mapping = {}
     with parsing("a GTF file"), xopen(path, "rb", threads=0) as file:
-        for line in file:
+        for line in iter(partial(file.readline, _LONGEST_LINE), b""):
+            require(len(line) < _LONGEST_LINE, "has a line past the limit of 1 MB, so it is no GTF file.")
             if (
                 (found := transcript.search(line))
                 and found[1] not in mapping

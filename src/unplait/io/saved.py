@@ -11,6 +11,7 @@ from unplait.io.results import whole_file
 from unplait.io.text import existing, suffix
 
 _MAPPINGS = ("obsm", "varm", "obsp", "varp", "layers", "uns")
+_TIGHTEST_PACKING = 1100  # gzip reaches 1,032
 
 
 def write_saved(path: str | Path, kind: str, version: int, *, compress: bool = True, **parts: Any) -> None:
@@ -60,7 +61,12 @@ def reading_saved(path: str | Path, kind: str, version: int) -> Iterator[Any]:
             f"is not an unplait {kind}{f', but a {found}' if found else ''}. Check the order of the arguments.",
         )
         with h5py.File(path, "r") as file:
-            written = int(file["uns/format_version"][()])
+            written, sizes = int(file["uns/format_version"][()]), list[int]()
+            file.visititems(lambda _, part: sizes.append(getattr(part, "nbytes", 0)))
+        require(
+            sum(sizes) <= _TIGHTEST_PACKING * path.stat().st_size,
+            f"declares {sum(sizes) >> 20:,} MB of values, which it cannot hold, so it is damaged. Save it again.",
+        )
         require(
             written <= version,
             f"has format version {written}, which is newer than this release reads ({version}). Upgrade unplait.",

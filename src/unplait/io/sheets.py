@@ -1,5 +1,6 @@
 """Sample sheets: reading one, and matching it to the samples."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,15 +14,29 @@ from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io import gct, geo, rds
 from unplait.io.annotated import CONTAINERS, open_container
 from unplait.io.expression import read_parquet
-from unplait.io.grid import WORKBOOKS, Grid, grid_of_rows, parse_grid, workbook_rows
+from unplait.io.grid import Grid, grid_of_rows, parse_grid, workbook_rows
 from unplait.io.numbers import NotANumber, classify, find_style, to_numbers
 from unplait.io.table import labels
-from unplait.io.text import existing, read_text, suffix
+from unplait.io.text import MAX_SHEET_CELLS, WORKBOOKS, existing, read_text, suffix
 from unplait.notes import note
 
 Sheet: TypeAlias = pd.DataFrame | str | Path
 # "None" and "-" are real levels, of a treatment or a marker.
-_BLANK = ("", "NA", "N/A", "NAN", "NULL", "#N/A", "<NA>", "INF", "-INF", "INFINITY")
+_BLANK = (
+    "",
+    "NA",
+    "N/A",
+    "NAN",
+    "NULL",
+    "#N/A",
+    "<NA>",
+    "INF",
+    "-INF",
+    "INFINITY",
+    "[NOT AVAILABLE]",
+    "[NOT APPLICABLE]",
+)
+_RUN = re.compile(r"run|lane|(read|fastq|fq).?[12]?", re.I)
 
 
 def read_samples(source: Sheet, samples: Sequence[str] | pd.Index | None = None) -> pd.DataFrame:
@@ -32,6 +47,8 @@ def read_samples(source: Sheet, samples: Sequence[str] | pd.Index | None = None)
     """
     with concerning(None if isinstance(source, pd.DataFrame) else source):
         sheet = source if isinstance(source, pd.DataFrame) else _read(existing(source))
+        if not isinstance(source, pd.DataFrame):
+            sheet = _with_distinct_titles(sheet if samples is None else _upright(sheet, pd.Index(samples)))
         repeated = sheet.columns[sheet.columns.duplicated()]
         require(
             repeated.empty,
@@ -68,7 +85,8 @@ def _read(path: Path) -> pd.DataFrame:
         if geo.is_geo((rows := workbook_rows(path))[0][0]):
             return geo.geo_sheet(geo.as_tab_separated(rows))
         return frame_from_grid(grid_of_rows(rows))
-    text = read_text(path)
+    # A GEO file brings its values along.
+    text = read_text(path, None if ending == ".soft" or "series_matrix" in path.name else MAX_SHEET_CELLS)
     if ending == ".cls":
         sheet = gct.read_cls(text)
         sheet.attrs["by_position"] = True
@@ -76,9 +94,54 @@ def _read(path: Path) -> pd.DataFrame:
     return geo.geo_sheet(text) if geo.is_geo(text) else frame_from_grid(parse_grid(text))
 
 
+def _upright(sheet: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """A sheet whose header holds samples' ids is on its side, or has no header."""
+    named = sheet.columns.isin(samples)
+    if not named.any() or not isinstance(sheet.index, pd.RangeIndex) or sheet.attrs:
+        return sheet
+    below = sheet.isin(set(samples)).sum().to_numpy()
+    if named.sum() > max(1, below.max()):
+        note("The sample sheet has its samples in columns, so it was turned.")
+        return sheet.set_index(sheet.columns[0]).T
+    if not (named[ids := below.argmax()] and below[ids]):
+        return sheet
+    others = "group" if len(named) == 2 else "column {}"
+    titles = ["sample" if column == ids else others.format(column + 1) for column in range(len(named))]
+    note(f"The sample sheet has no header, so its columns were called {listing(titles)}.")
+    return pd.DataFrame([list(sheet.columns), *sheet.to_numpy().tolist()], columns=titles, dtype=object)
+
+
+def _with_distinct_titles(sheet: pd.DataFrame) -> pd.DataFrame:
+    """All the columns of one name are numbered, so that none is used by mistake for another."""
+    repeated = sheet.columns.duplicated(keep=False)
+    if not repeated.any():
+        return sheet
+    note(
+        f"Numbered the sample sheet's columns that share a name: {listing(sheet.columns[repeated].unique())}."
+    )
+    return sheet.set_axis(
+        [f"{title} ({at + 1})" if repeated[at] else title for at, title in enumerate(sheet.columns)], axis=1
+    )
+
+
+def _without_runs(sheet: pd.DataFrame) -> pd.DataFrame:
+    """The sheets of SRA and nf-core have a row for each run of a sample. What differs between runs is left out."""
+    if sheet.index.is_unique:
+        return sheet
+    differs = (sheet.groupby(level=0).nunique(dropna=False) > 1).any()
+    if not any(_RUN.fullmatch(str(title)) for title in sheet.columns[differs]):
+        return sheet
+    note(
+        f"Left out the columns that differ between the runs of one sample: {listing(sheet.columns[differs], 20)}."
+    )
+    return sheet.loc[:, ~differs]
+
+
 def _has_banner(grid: Grid) -> bool:
     """Whether headings that each span several columns stand over the real header."""
-    if grid.height < 3 or "" not in grid.row(0)[1:]:
+    # cBioPortal's last comment gives each column a number.
+    first = grid.row(0)
+    if grid.height < 3 or not ("" in first[1:] or re.fullmatch(r"#\d+", "".join(first))):
         return False
     second = grid.row(1)
     comes_again = any(cell in grid.column(column, 2) for column, cell in enumerate(second))
@@ -134,6 +197,7 @@ def _match(sheet: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     kept = (
         sheet.iloc[rows.index].drop(columns=[] if best is None else [best]).set_axis(samples[rows.to_numpy()])
     )
+    kept = _without_runs(kept)
     kept = kept[~kept.reset_index(allow_duplicates=True).duplicated().to_numpy()]
     repeated = kept.index[kept.index.duplicated()].unique()
     require(

@@ -5,8 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from unplait.errors import parsing
-from unplait.io.grid import WORKBOOKS
-from unplait.io.text import suffix
+from unplait.io.text import WORKBOOKS, suffix
 
 
 def small_worksheets(path: Path, samples: int) -> dict[str, pd.DataFrame]:

@@ -25,7 +25,7 @@ Studies: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any]
 _FILES = ("expression", "samples", "id_map", "fractions")
 _READING = ("scale", "species", "id_map", "layer")
 _KNOWN = ("study", "label", "control", "subset", *_FILES, *_READING)
-MAX_STUDIES = 500
+MAX_STUDIES, _MOST_CELLS = 500, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,23 @@ def study_rows(source: Studies) -> dict[str, dict[str, Any]]:
         return _checked(rows, Path())
     if isinstance(source, pd.DataFrame):
         table = source.reset_index() if str(source.index.name).lower() == "study" else source
-        return _checked(table.to_dict("records"), Path())
+        return _checked(_records(table), Path())
     require(
         isinstance(source, str | Path),
         f"studies must be a table, its path, or a dictionary of (expression, sheet), not {type(source).__name__}.",
     )
     with concerning(source):
         path = existing(source)
-        return _checked(frame_from_grid(read_grid(path)).to_dict("records"), path.parent)
+        return _checked(_records(frame_from_grid(read_grid(path, _MOST_CELLS))), path.parent)
+
+
+def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    titles = table.columns.astype(str).str.strip().str.lower()
+    require(
+        titles.is_unique,
+        f"has more than one column called {listing(titles[titles.duplicated()])}. Rename one.",
+    )
+    return table.to_dict("records")
 
 
 def study_files(source: Studies) -> list[Path]:
@@ -98,9 +107,11 @@ def _checked(rows: Sequence[Mapping[Any, Any]], folder: Path) -> dict[str, dict[
         )
         name = level_name(row.pop("study")).strip()
         require(name not in checked, f"has more than one study called {name}. Give each its own name.")
+        row |= {title: str(row[title]).strip().lower() for title in ("scale", "species") if title in row}
         for title in _FILES:
             if isinstance(row.get(title), str | Path):
-                row[title] = folder / Path(str(row[title]).strip()).expanduser()
+                # The table may have been written on Windows, whose "Copy as path" adds quotes.
+                row[title] = folder / Path(str(row[title]).strip(' "').replace("\\", "/")).expanduser()
                 require(
                     row[title].exists(),
                     f"study {name}: there is no file {row[title]}. Relative paths start from the table's folder.",

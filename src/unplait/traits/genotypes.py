@@ -15,10 +15,10 @@ from xopen import xopen
 
 from unplait.errors import InputError, listing, parsing, require
 from unplait.io.expression import is_text, read_parquet
-from unplait.io.grid import WORKBOOKS, Grid, clean_name, find_delimiter, parse_grid, read_grid, split_line
+from unplait.io.grid import Grid, clean_name, find_delimiter, parse_grid, read_grid, split_line
 from unplait.io.sheets import read_samples
 from unplait.io.table import labels
-from unplait.io.text import decode, existing, suffix
+from unplait.io.text import WORKBOOKS, decode, existing, suffix
 from unplait.notes import prefixed
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
@@ -92,6 +92,10 @@ def open_genotypes(given: Any) -> Source:
     found = _VCF_HEADER.search(head.replace(b"\xef\xbb\xbf#", b"\n\n\n#", 1))
     if found and (header := decode(found[0]).rstrip().split("\t"))[8:9] == ["FORMAT"]:
         return Source([*map(str.strip, header)], path=path, start=found.end(), vcf=True)
+    require(
+        len(head) < MAX_LINE_BYTES,
+        f"has a header or a line of over {MAX_LINE_BYTES >> 20} MB. Save it with the variants in rows.",
+    )
     require(
         not head.startswith(b"##fileformat=VCF"),
         "is a VCF with no genotypes: it lacks a #CHROM line with FORMAT and the samples, between tabs.",
