@@ -1,10 +1,9 @@
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, planted, run, save, tsv
+from helpers import follow, planted, save, tsv
 
 import unplait
 from unplait import PLIER, InputError
@@ -113,13 +112,11 @@ def test_trust_is_saved(judged, tmp_path):
     assert "one sample (s000)" in set(table["flags"])
 
 
-def test_the_manual(files, study, tmp_path, monkeypatch):
+def test_the_manual(files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("samples.csv").rename("sheet.csv")
     Path("sets.gmt").rename("mine.gmt")
-    for command in "".join(documented("fit.md", "sh")).splitlines():
-        assert run(*shlex.split(command)[1:]) is None, command
-    exec("".join(documented("fit.md", "python")), {"unplait": unplait})
+    follow("fit.md")
     assert np.sum(tsv("out/latent_variables.tsv")["stability"] > 0.8) == 4
     assert "came back in two independent halves" in Path("out/report.html").read_text()
     assert Path("figures/stability.pdf").exists()

@@ -18,6 +18,8 @@ from unplait.cli.common import (
     ReadingOptions,
     Run,
     Samples,
+    Subject,
+    columns_named,
     running,
     title_of,
 )
@@ -45,7 +47,7 @@ def fit(
     k: Annotated[int | None, Parameter(name=["--n-components", "-k"])] = None,
     samples: Samples = None,
     batch: Batch = None,
-    subject: str | None = None,
+    subject: Subject = None,
     by: By = None,
     set_weights: Path | None = None,
     no_report: NoReport = False,
@@ -63,15 +65,12 @@ def fit(
         Fit without gene sets.
     k
         The number of LVs. Chosen from the data by default.
-    subject
-        For --stability: the column that says whose each sample is, or none. By default one called subject, patient or the like.
     set_weights
         A table of gene sets and their relative penalties. A lower weight favours a set.
     """
     with running("fit", locals(), [Path(source) for source in prior or []]) as run:
         require(not (prior and no_prior), "--prior and --no-prior contradict each other.")
         from unplait.io.features import read_named_numbers
-        from unplait.io.sheets import sheet_column
         from unplait.latent.compendium import gather
         from unplait.latent.fit import Request
         from unplait.latent.trust import fit_and_judge
@@ -80,7 +79,7 @@ def fit(
         weights = read_named_numbers(set_weights).to_dict() if set_weights else None
         inputs = gather(expression, samples, batch, reading, prior, run.workspace)
         study, sheet, batches = inputs.study, inputs.sheet, inputs.batches
-        by = by and [str(sheet_column(sheet, name, complete=False).name) for name in by]
+        by = columns_named(sheet, by)
         model, activities = fit_and_judge(
             inputs, Request(prior, k, settings, weights), run.workspace, subject
         )
@@ -123,8 +122,7 @@ def write_fit(
     write_model(run, model)
     if activities is not None:
         run.by_sample("activities", activities)
-        if len(sheet.columns):
-            run.by_sample("samples", sheet)
+        run.samples(sheet)
     if model.provenance["n_samples"] > len(sheet):
         run.say("A summary holds no samples: 'unplait project' gives their activities.")
 
