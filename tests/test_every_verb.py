@@ -60,7 +60,7 @@ ALIKE = {
 }
 REFUSED = {
     "repeated: s00": lambda: with_logs(lambda logs: logs.rename({"s01": "s00"})),
-    "holds 'low'": lambda: with_logs(lambda logs: logs.astype(object).replace(logs.iloc[5, 50], "low")),
+    "holds 'low'": lambda: with_logs(lambda logs: logs.assign(TTN=["low", *range(31)])),
 }
 every_verb = pytest.mark.parametrize("verb", CALLS)
 
