@@ -200,3 +200,14 @@ def test_other_clusterings(mapped, tmp_path):
     )
     assert abs(agreement.loc["shuffled", "ari"]) < 0.05 and agreement.loc["k-means", "ari_gated"] > 0.9
     assert set(result.matches.query("method == 'wgcna'")["cluster"]) == {"blue", "brown", "red"}
+
+
+@pytest.mark.parametrize("strength", [0, 2])
+def test_genes_that_only_differ_between_people_make_no_gates(strength):
+    expression, truth = modules(sizes=(60,), noise=600, samples=32, strength=strength)
+    people = np.repeat(np.arange(8), 4)
+    expression += 0.3 * np.random.default_rng(1).normal(size=(8, len(truth)))[people]
+    sheet = pd.DataFrame({"patient": people}, expression.index)
+    gated = gene_map(expression, sheet).table().set_index("gene")["gate"] > 0
+    assert gated[truth == 0].mean() < 0.05 and (not strength or gated[truth == 1].mean() > 0.9)
+    assert (gene_map(expression, sheet, subject="none").labels > 0).mean() > 0.3

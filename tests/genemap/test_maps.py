@@ -219,7 +219,7 @@ def test_pairing_and_the_filters_across_conditions():
         expression.loc["s0", "g1"] + 0.5
     )
     for options, message in (
-        ({"subject": "person"}, "Add --condition"),
+        ({"levels": ["before"]}, "Add --condition"),
         ({"condition": "visit", "subject": "visit"}, "different columns"),
         ({"condition": "visit", "levels": ["before"]}, "two or more conditions"),
         ({"condition": "visit", "gate_on": "later"}, "no value 'later'"),

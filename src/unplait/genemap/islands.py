@@ -22,16 +22,19 @@ _WEAKEST_MEMBER = 0.6  # of the median member's correlation with the gate
 _ROUNDS = 3
 
 
-def find_islands(profiles: np.ndarray, positions: np.ndarray, genes: int, seed: int = 0) -> np.ndarray:
+def find_islands(
+    profiles: np.ndarray, positions: np.ndarray, genes: int, seed: int = 0, people: np.ndarray | None = None
+) -> np.ndarray:
     """A label for each point: 1 for the largest gate, and 0 for none.
 
     `profiles` are centred and of unit length. They hold each of the `genes` once, or once for each condition.
+    `people` has a code for each sample, where some come from one person.
     """
     if genes <= FEWEST_GENES or profiles.shape[1] < FEWEST_SAMPLES:
         return np.zeros(len(profiles), int)
     even = evened(profiles)
     company = _company(even)
-    core = company > _chance_company(even, genes, np.random.default_rng(seed))
+    core = company > _chance_company(even, genes, people, np.random.default_rng(seed))
     around = nearest_on_map(positions, _REACH)
     first, second = _mutual_pairs(around[:, :_ADJACENT], core)
     labels = _basins(profiles, company, first, second)
@@ -61,20 +64,43 @@ def _company(profiles: np.ndarray, among: np.ndarray | None = None) -> np.ndarra
     return _fisher(1 - distances.mean(axis=1) / 2)
 
 
-def _chance_company(profiles: np.ndarray, genes: int, random: np.random.Generator) -> np.ndarray:
-    """What shuffled genes seldom exceed. Genes with an outlier find company more easily, so like is held against like."""
+def _chance_company(
+    profiles: np.ndarray, genes: int, people: np.ndarray | None, random: np.random.Generator
+) -> np.ndarray:
+    """What shuffled genes seldom exceed. Genes with an outlier find company more easily, and so do those that
+    differ mainly between people, so like is held against like.
+    """
+    skews = np.abs(np.einsum("ij,ij,ij->i", profiles, profiles, profiles))
+    if people is None:
+        return _chance_along(skews, _shuffled(profiles, genes, random))
+    people = np.unique(people, return_inverse=True)[1]
+    means = _sums(profiles.T, people).T / np.bincount(people).astype(np.float32)
+    # A person's samples stay together: their mean goes to another person, and the rest moves only among them.
+    shuffled = _shuffled(means, genes, random)[:, people]
+    for person in range(means.shape[1]):
+        own = people == person
+        shuffled[:, own] += _shuffled(profiles[:, own] - means[:, [person]], genes, random)
+    shuffled = unit_rows(shuffled, centred=True)
+    return np.maximum(_chance_along(skews, shuffled), _chance_along(means**2 @ np.bincount(people), shuffled))
+
+
+def _shuffled(profiles: np.ndarray, genes: int, random: np.random.Generator) -> np.ndarray:
+    """Each gene in an order of its own, which is the same in every condition."""
     orders = random.permuted(np.tile(np.arange(profiles.shape[1], dtype=np.int32), (genes, 1)), axis=1)
     by_gene = profiles.reshape(-1, genes, profiles.shape[1])
-    shuffled = np.take_along_axis(by_gene, orders[None], axis=2).reshape(profiles.shape)
-    skews = np.abs(np.einsum("ij,ij,ij->i", profiles, profiles, profiles))
-    # More are drawn from the skewed end, where the chance level climbs.
+    return np.take_along_axis(by_gene, orders[None], axis=2).reshape(profiles.shape)
+
+
+def _chance_along(ease: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+    """For each point, from the shuffled ones that find company with about the same `ease`."""
+    # More are drawn from the high end, where the chance level climbs.
     quantiles = 1 - np.linspace(1, 0, _NULL_GENES) ** 2
-    drawn = np.argsort(skews, kind="stable")[np.unique((quantiles * (len(skews) - 1)).astype(int))]
+    drawn = np.argsort(ease, kind="stable")[np.unique((quantiles * (len(ease) - 1)).astype(int))]
     company = _company(shuffled, drawn)
     bins = np.array_split(np.arange(len(drawn)), np.clip(len(drawn) // 60, 1, _NULL_BINS))
     return np.interp(
-        skews,
-        [np.median(skews[drawn[rows]]) for rows in bins],
+        ease,
+        [np.median(ease[drawn[rows]]) for rows in bins],
         [company[rows].mean() + _NULL_SDS * company[rows].std() for rows in bins],
     )
 

@@ -53,6 +53,14 @@ class GeneMap:
         return [str(name) for name, column in self.sheet.items() if is_grouping(column, 30)]
 
     @cached_property
+    def people(self) -> np.ndarray | None:
+        """On a map that is not paired, a code for each sample's subject, if some have several."""
+        if not (title := self.settings.get("people")):
+            return None
+        codes = pd.factorize(self.sheet[title])[0]
+        return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+
+    @cached_property
     def fingerprint(self) -> str:
         """Polygons mean something only on the map that they were drawn on."""
         return hashlib.sha256(self.positions.tobytes()).hexdigest()[:16]

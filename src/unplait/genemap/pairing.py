@@ -55,9 +55,7 @@ class Pairing:
 def pair_samples(
     sheet: pd.DataFrame, subject: str | None, condition: str | None, levels: list[str] | None
 ) -> Pairing:
-    require(
-        condition or not (subject or levels), "--subject and --level are for a paired map. Add --condition."
-    )
+    require(condition or not levels, "--level is for a paired map. Add --condition.")
     if condition:
         pairing = _paired(sheet, subject, condition, levels)
     else:

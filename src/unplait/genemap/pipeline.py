@@ -24,7 +24,7 @@ from unplait.io.text import existing
 from unplait.io.workspace import Workspace
 from unplait.notes import note
 from unplait.prepare.blocks import split
-from unplait.prepare.levels import find_level
+from unplait.prepare.levels import find_level, subject_column
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
@@ -80,6 +80,7 @@ def make_map(
     sheet = study.sheet(samples)
     with concerning(study.source if samples is None else samples):
         pairing = pair_samples(sheet, scope.subject, scope.condition, scope.level)
+        people = None if scope.condition else subject_column(sheet, scope.subject)
     require(
         pairing.conditions or gating.gate_on is None,
         "--gate-on is for a paired map. Add --subject and --condition.",
@@ -87,7 +88,16 @@ def make_map(
     if gating.gate_on is not None:
         find_level(pd.Series(pairing.conditions, name=scope.condition), gating.gate_on)
     bare, mapped = map_study(
-        study, sheet, pairing, filters, embedding, workspace, scope.genes, callback, condition=scope.condition
+        study,
+        sheet,
+        pairing,
+        filters,
+        embedding,
+        workspace,
+        scope.genes,
+        callback,
+        condition=scope.condition,
+        people=None if people is None or people.is_unique else str(people.name),
     )
     gated, enrichment = gate_map(bare, gating, sets)
     if len(gated.values) < len(sheet):

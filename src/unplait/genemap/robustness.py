@@ -157,4 +157,5 @@ def _repeat(gene_map: GeneMap, logs: np.ndarray, plan: Repeat) -> tuple[np.ndarr
     profiles = profiles_of(logs)
     if settings["within"]:
         profiles = without_common_signal(profiles, len(logs))
-    return layout.positions, find_islands(profiles, layout.positions, len(plan.genes), plan.seed)
+    people = None if gene_map.people is None else gene_map.people[plan.subjects]
+    return layout.positions, find_islands(profiles, layout.positions, len(plan.genes), plan.seed, people)

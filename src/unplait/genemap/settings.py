@@ -70,7 +70,7 @@ class Gating:
 @dataclass(frozen=True)
 class Scope:
     subject: str | None = None
-    """For a paired map: the column of the sample sheet that says whose each sample is."""
+    """The column that says whose each sample is, or none. By default one called subject, patient or the like."""
     condition: str | None = None
     """For a paired map: the column of conditions or times. Each gene gets a point for each."""
     level: list[str] | None = None
