@@ -34,7 +34,7 @@ TYPES = (*MAIN, EOSINOPHILS, PLASMA, DENDRITIC)
 # How strongly a cell expresses each set of markers. Monocytes and plasma cells hold more RNA than lymphocytes do;
 # only some T cells express a given marker of CD4 or CD8 cells; and cytotoxic cells share genes. Platelets and
 # erythroid cells outnumber all the rest but hold little RNA, so their unit is nominal.
-_EXPRESSION = {
+_EXPRESSION: dict[str, dict[str, float]] = {
     NEUTROPHILS: {NEUTROPHILS: 1, MONOCYTES: 0.15},
     MONOCYTES: {MONOCYTES: 3, NEUTROPHILS: 0.03},
     B: {B: 1},

@@ -55,25 +55,17 @@ def project(
         Project linear values, or logs. By default, whichever the model expects.
     """
     with running("project", locals(), [Path(model), Path(reference or "-")]) as run:
-        from unplait.io.sheets import sheet_column
-        from unplait.latent.api import choose_reference
+        from unplait.latent.api import project_loaded
         from unplait.latent.exchange import open_model
         from unplait.latent.storage import save_reference
-        from unplait.latent.transfer import load_for, project_study
+        from unplait.latent.transfer import load_for
 
         opened = open_model(model)
         study = load_for(opened, expression, reading, run.workspace)
         sheet = study.sheet(samples)
         by = columns_named(sheet, by)
-        chosen = choose_reference(opened, study, sheet, reference)
-        projection = project_study(
-            opened,
-            study,
-            chosen,
-            sheet_column(sheet, batch) if batch else None,
-            run.workspace,
-            zero_fill=zero_fill,
-            unlogged=unlogged,
+        projection = project_loaded(
+            opened, study, sheet, reference, batch, run.workspace, zero_fill=zero_fill, unlogged=unlogged
         )
         lvs = opened.table().drop(columns=["variance", "gene_sets", "p"])
         lvs.insert(2, "coverage", projection.coverage)
@@ -95,7 +87,7 @@ def project(
 
             whose = (
                 "all samples"
-                if chosen is None
+                if reference in (None, "study")
                 else f"the samples with {reference}"
                 if "=" in str(reference)
                 else "a saved reference"

@@ -62,7 +62,12 @@ def network(model: Any, lv: str | int, number: int = 30, least: float = 0.3) -> 
         autolim=False,
     )
     axes.scatter(
-        *places.T, s=30 + 130 * top / top.max(), c=np.where(held, ORANGE, GREY), edgecolors="white", zorder=2
+        places[:, 0],
+        places[:, 1],
+        s=30 + 130 * top / top.max(),
+        c=np.where(held, ORANGE, GREY),
+        edgecolors="white",
+        zorder=2,
     )
     for gene, (x, y), inside in zip(top.index, places, held, strict=True):
         axes.text(

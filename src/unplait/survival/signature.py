@@ -11,7 +11,7 @@ import pandas as pd
 from unplait.errors import require
 from unplait.io.saved import reading_saved, write_saved
 from unplait.latent.reference import Reference
-from unplait.latent.storage import normalisation_fields, normalisation_from, plain_index
+from unplait.latent.storage import plain_index, reference_from, reference_parts
 from unplait.survival.clinical import Covariate
 
 VERSION = 1
@@ -34,8 +34,9 @@ class Signature:
 
 
 def save_signature(signature: Signature, path: str | Path) -> None:
-    reference = signature.reference
-    inputs = pd.DataFrame({"mean": reference.means, "sd": reference.sds, "weight": signature.weights})
+    columns, uns = reference_parts(signature.reference)
+    inputs = signature.reference.means.index
+    columns["weight"] = signature.weights.reindex(inputs, fill_value=0.0).to_numpy()
     described = {
         "on_genes": signature.on_genes,
         "keep_ids": signature.keep_ids,
@@ -48,15 +49,9 @@ def save_signature(signature: Signature, path: str | Path) -> None:
         path,
         "survival_signature",
         VERSION,
-        var=inputs.loc[reference.means.index]
-        .fillna({"weight": 0})
-        .set_axis(plain_index(reference.means.index)),
+        var=pd.DataFrame(columns, plain_index(inputs)),
         uns={
-            "reference": {
-                "n_samples": reference.n_samples,
-                "species": reference.species,
-                **normalisation_fields(reference.normalisation),
-            },
+            **uns,
             "factors": signature.factors,
             "percentiles": signature.percentiles,
             "signature": json.dumps(described),
@@ -67,7 +62,7 @@ def save_signature(signature: Signature, path: str | Path) -> None:
 def load_signature(path: str | Path) -> Signature:
     with reading_saved(path, "survival_signature", VERSION) as data:
         inputs, uns = data.var.set_axis(plain_index(data.var_names)), data.uns
-        fields, described = uns["reference"], json.loads(uns["signature"])
+        described = json.loads(uns["signature"])
         weights = inputs["weight"][inputs["weight"] != 0]
         require(
             len(weights) == len(uns["factors"])
@@ -75,13 +70,8 @@ def load_signature(path: str | Path) -> Signature:
             and len(uns["percentiles"]) == 101,
             "its parts do not fit together. Fit the signature again.",
         )
-        reference = Reference(
-            inputs["mean"],
-            inputs["sd"],
-            normalisation_from(fields),
-            int(fields["n_samples"]),
-            str(fields["species"]),
-        )
         described["covariates"] = [Covariate(*each) for each in described["covariates"]]
         described["clinical"] = pd.DataFrame(**described["clinical"], dtype=float)
-        return Signature(weights, uns["factors"], reference, percentiles=uns["percentiles"], **described)
+        return Signature(
+            weights, uns["factors"], reference_from(data), percentiles=uns["percentiles"], **described
+        )
