@@ -8,6 +8,7 @@ from unplait import SurvivalSignature
 from unplait.stats.elastic_net import ElasticNet
 from unplait.survival.cox import Outcome, cox_loss
 from unplait.survival.measures import concordance
+from unplait.survival.performance import on_cohort
 
 DATA = from_r("survival_input")
 X = DATA.filter(regex=r"^f\d")
@@ -32,7 +33,9 @@ def test_the_papers_procedure(stepwise):
 
 
 def test_concordance_hazard_ratio_log_rank_and_curve(stepwise):
-    theirs, ours = from_r("survival_judged")["stepwise"], stepwise.evaluate(X, DATA)
+    theirs = from_r("survival_judged")["stepwise"]
+    # R tests the training patients as a new cohort, which `evaluate` would recognise.
+    ours = on_cohort(stepwise._fitted.follow_up, stepwise.predict_groups(X, DATA), seen=False)
     np.testing.assert_allclose(ours.headline[theirs.index], theirs, rtol=1e-7)
     training = stepwise.validate(0).table.loc["training"]
     np.testing.assert_allclose(training[theirs.index[:-1]], theirs[:-1], rtol=1e-7)
