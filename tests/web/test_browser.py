@@ -212,6 +212,12 @@ def test_gates_are_reshaped_moved_recoloured_deleted_and_undone(visit, server, o
     with saving(page):
         page.get_by_role("dialog").get_by_role("button", name="Find gates").click()
     assert newest()["number"] == number and len(exported_gates(page)) > 1
+    page.locator("summary", has_text="Find gates").click()
+    with saving(page):
+        button(page, "Automatically").click()
+    *automatic, drawn = exported_gates(page).values()
+    assert drawn == inside(points, corners)
+    assert automatic == [set(own.index) for gate, own in points.groupby("gate") if gate]
 
 
 def test_a_gate_can_be_drawn_with_the_keyboard_alone(visit, server, own_map):

@@ -199,3 +199,11 @@ def test_the_documented_commands_are_understood():
     assert len(lines) == 3
     for line in lines:
         assert app.parse_args(shlex.split(line, comments=True)[2:])[0].__name__ == "explore"
+
+
+def test_new_filters_use_a_maps_expression_only_if_that_is_served(written, inputs, tmp_path):
+    answers = {"source": "result:map", "min_cv": 0.8}
+    with pytest.raises(unplait.InputError, match="need its expression table"):
+        find_analysis("remap").ask(Form(Site([written], tmp_path), answers, final=True))
+    words = find_analysis("remap").ask(Form(Site([written, inputs], tmp_path), answers, final=True))
+    assert words[:2] == ["map", str(inputs / "study.tsv")]

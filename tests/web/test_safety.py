@@ -190,12 +190,17 @@ def test_only_publishing_may_listen_beyond_loopback(server, tmp_path, monkeypatc
     assert "is not a folder" in run("explore", tmp_path / "absent")
 
 
-def test_the_browser_is_not_given_the_token_on_its_command_line(tmp_path, monkeypatch):
+def test_the_browser_gets_in_without_the_token_on_its_command_line(server, browser, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(starting.webbrowser, "open", opened.append)
-    starting._open_browser("http://127.0.0.1:1/?token=abc", tmp_path)
+    starting._open_browser(server.address, tmp_path)
     assert opened == [(tmp_path / "open.html").as_uri()]
-    assert "token=abc" in (tmp_path / "open.html").read_text()
+    page = browser.new_page()
+    page.goto(opened[0], wait_until="commit")
+    page.get_by_role("link", name="Run an analysis").wait_for()
+    page.reload()
+    page.get_by_role("link", name="Run an analysis").wait_for()
+    page.close()
 
 
 def test_a_published_site_shows_just_the_folders_named_and_changes_nothing(published, written):
