@@ -4,7 +4,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, planted, run, save, tsv
+from helpers import documented, follow, planted, run, save, tsv
 
 import unplait
 from unplait.overview.agreement import Lens, group_signals, pair_features
@@ -47,9 +47,7 @@ def counts(tmp_path, monkeypatch):
 
 def test_the_manual_on_planted_counts(counts, tmp_path):
     command = shlex.split(documented("analyse.md", "sh")[0])[1:]
-    assert run(*command) is None
-    names = {}
-    exec(documented("analyse.md", "python")[0], names)
+    names = follow("analyse.md")
     signals = names["result"].signal_table()
     assert "INTERFERON" in signals["name"][0].upper() and signals["direction"].to_list() == ["higher", ""]
     np.testing.assert_allclose(

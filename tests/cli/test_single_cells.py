@@ -1,10 +1,8 @@
-import shlex
-
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import documented, planted, run, tsv
+from helpers import follow, planted, run, tsv
 from scipy import sparse
 
 
@@ -22,15 +20,12 @@ def cells(tmp_path, monkeypatch):
 
 
 def test_lvs_are_stored_back_as_the_manual_says(cells):
-    for command in documented("single-cells.md", "sh")[0].splitlines():
-        assert run(*shlex.split(command)[1:], *["--no-report"] * ("fit" in command)) is None, command
+    names = follow("single-cells.md", lambda words: [*words, *["--no-report"] * (words[0] == "fit")])
     stored = anndata.read_h5ad("stored/annotated.h5ad")
     assert (stored.X != cells.X).nnz == 0 and "X_unplait" not in anndata.read_h5ad("cells.h5ad").obsm
     found = stored.obsm["X_unplait"]
     np.testing.assert_allclose(found.iloc[40], tsv("model/activities.tsv").loc["1:B"], rtol=1e-6)
     assert found.isna().all(axis=1).to_list() == [False] * 276 + [True] * 3
-    names = {}
-    exec(documented("single-cells.md", "python")[0], names)
     np.testing.assert_allclose(names["cells"].obsm["X_unplait"], found, atol=1e-3)
     assert "--sample" in run("annotate", "cells.h5ad", "model", "-o", "wrong")
     again = "stored/annotated.h5ad", "model", "--sample", "donor", "--cell-type", "kind", "-o", "again"

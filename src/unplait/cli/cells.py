@@ -296,6 +296,3 @@ def cssam(
             return difference_content(result, fdr) | {"title": title_of(expression)}
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [deconvolve, signature, residuals, cssam]

@@ -238,6 +238,3 @@ def predict(
             return prediction_page(opened, result, reference or "", title_of(expression))
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [app]

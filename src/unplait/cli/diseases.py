@@ -90,6 +90,3 @@ def diseases(
             }
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [diseases]

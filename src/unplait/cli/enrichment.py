@@ -188,6 +188,3 @@ def gsea(
             }
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [enrich, gsea]

@@ -291,6 +291,3 @@ def robustness(
             }
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [map_genes, gate, display, robustness]

@@ -170,6 +170,3 @@ def predict(
             }
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [survival]

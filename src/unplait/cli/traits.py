@@ -119,6 +119,3 @@ def remove(
             return {"title": title, "subtitle": run.summary[0], "sections": removal_sections(result)}
 
         run.report("simple", content)
-
-
-VERBS: list[Any] = [qtl, remove]

@@ -1,7 +1,7 @@
 """The verb that serves the web app."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -36,6 +36,3 @@ def explore(
     from unplait.web.server import serve
 
     serve(folders or [], work_dir, host, port, publish=publish, browser=not no_browser)
-
-
-VERBS: list[Any] = [explore]

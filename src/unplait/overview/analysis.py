@@ -145,7 +145,7 @@ def analyse(
         with _lens(result, "latent", asked=False):
             _fit(result, prior, subject, seed)
         with _lens(result, "map", asked=False):
-            _map(result, prior, seed)
+            _map(result, prior, subject, seed)
         require(
             len(result.skipped) < len(TITLES),
             "no lens suits this study. "
@@ -168,9 +168,9 @@ def _fit(result: Analysis, prior: SetSources, subject: str | None, seed: int) ->
     result.lenses["latent"] = Lens(activities, model.labels.to_dict(), model.gene_sets(_GENES_OF_AN_LV))
 
 
-def _map(result: Analysis, prior: SetSources, seed: int) -> None:
+def _map(result: Analysis, prior: SetSources, subject: str | None, seed: int) -> None:
     sets = None if isinstance(prior, str) and prior == DEFAULT else prior
-    options = Scope(), Filters(), Embedding(seed=seed), Gating(), sets, Reading(), Workspace()
+    options = Scope(subject=subject), Filters(), Embedding(seed=seed), Gating(), sets, Reading(), Workspace()
     result.gated = make_map(result.study, result.sheet, *options)
     if gates := (gene_map := result.gated.map).gates:
         names = {gate.name: gate.annotation for gate in gates}
