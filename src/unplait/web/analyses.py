@@ -30,22 +30,6 @@ class Analysis:
         return f"{form.subject_matter}-{self.suffix}"
 
 
-def _subject(form: Form, source: Source) -> str:
-    """'none' where the command line would otherwise take a column that the user has turned down."""
-    likely = next((column["name"] for column in source.columns if column["subject"]), None)
-    help = "If some were sampled more than once, the column that says whose each sample is."
-    chosen = form.column(
-        "subject",
-        "Same person or animal",
-        source,
-        lambda column: column["distinct"] > 2,
-        likely,
-        help,
-        none="Each sample is from a different one",
-    )
-    return chosen or ("none" if likely else "")
-
-
 def _reference_level(form: Form, source: Source, by: str) -> str:
     """COLUMN=VALUE, or '' for a number."""
     grouped = (by == source.group and source.control) or any(
@@ -112,7 +96,7 @@ def analyse(form: Form) -> list[str]:
         *study.words,
         *option("--by", by),
         *option("--reference", _reference_level(form, study, by)),
-        *option("--subject", _subject(form, study)),
+        *option("--subject", form.subject(study)),
     ]
     form.advanced = True
     return [*words, *_cell_types(form), *form.seed()]
@@ -137,7 +121,7 @@ def fit(form: Form) -> list[str]:
         True,
         "By refitting on halves of the samples, which takes about ten times as long.",
     )
-    subject = stability and _subject(form, study)
+    subject = stability and form.subject(study)
     prior = _gene_sets(
         form,
         "Gene sets",
@@ -182,7 +166,7 @@ def compare(form: Form) -> list[str]:
         "Groups are compared in pairs. A number is tested for a slope.",
     )
     reference = _reference_level(form, source, by)
-    subject = _subject(form, source)
+    subject = form.subject(source)
     form.advanced = True
     tests = {"moderated": "Moderated t, as in limma"} | (
         {"wilcoxon": "Wilcoxon's rank test"}

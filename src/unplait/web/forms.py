@@ -216,6 +216,21 @@ class Form:
         default = source.control if column == source.group else None
         return self.choice(name, label, {level: level for level in levels}, default, help) if levels else ""
 
+    def subject(self, source: Source, earlier: str | None = None) -> str:
+        """'none' where the command line would otherwise take a column that the user has turned down."""
+        likely = next((column["name"] for column in source.columns if column["subject"]), None)
+        help = "If some were sampled more than once, the column that says whose each sample is."
+        chosen = self.column(
+            "subject",
+            "Same person or animal",
+            source,
+            lambda column: column["distinct"] > 2,
+            earlier or likely,
+            help,
+            none="Each sample is from a different one",
+        )
+        return chosen or ("none" if likely else "")
+
     def reference(self, source: Source, label: str, none: str | None, help: str) -> list[str]:
         column = self.column(
             "reference_column", label, source, is_groups, None if none else source.group, help, none=none

@@ -22,7 +22,7 @@ def _measured(source: Source, state: str, subject: str, condition: str, levels: 
     with prefixed(None):
         study = source.dataset.study()[0]
         pairing = pair_samples(
-            study.sheet(source.sheet), subject or None, condition or None, list(levels) or None
+            study.sheet(source.sheet), subject if condition else None, condition or None, list(levels) or None
         )
         return measure_genes(study, pairing, "z", None, Workspace()).statistics
 
@@ -38,7 +38,7 @@ def _pairing(form: Form, study: Source, earlier: dict[str, Any]) -> tuple[str, s
         none="Nothing: one map of all the samples",
     )
     if not condition:
-        return "", "", []
+        return form.subject(study, earlier.get("subject")), "", []
     likely = earlier.get("subject") or next(
         (column["name"] for column in study.columns if column["subject"]), None
     )
