@@ -130,7 +130,9 @@ def test_a_matrix_with_a_stray_cell_is_never_one_list(tmp_path):
 
 
 def test_remarks_beside_the_columns(tmp_path):
-    table = pd.DataFrame({name: pd.Series(cells) for name, cells in {**SETS, "notes": ["checked"]}.items()})
+    table = pd.DataFrame(
+        {name: pd.Series(cells) for name, cells in {**SETS, "notes": ["checked"] * 5}.items()}
+    )
     assert read(table.to_csv(index=False), tmp_path) == SETS
 
 

@@ -29,10 +29,10 @@ def as_tab_separated(rows: Iterable[list[str]]) -> str:
 
 def _as_downloaded(text: str) -> str:
     """A series matrix that a spreadsheet saved again has quotes around its marks, or commas between its cells."""
-    if not re.search(r'^("!series_matrix_table_begin|!series_matrix_table_begin[,;])', text, re.M):
+    found = re.search(r'!series_matrix_table_begin("?).*\n[^\t,;\n]*([\t,;])', text)
+    if not found or found.groups() == ("", "\t"):
         return text
-    found = re.search(r'^"?(?:ID_REF|!Sample_\w+)"?([\t,;])', text, re.M)
-    return as_tab_separated(split_line(line, found[1] if found else "\t") for line in text.split("\n"))
+    return as_tab_separated(split_line(line, found[2]) for line in text.split("\n"))
 
 
 def read_geo(text: str) -> Table:

@@ -93,11 +93,7 @@ def sets_from_columns(columns: list[list[str]], name: str) -> GeneSets:
             cell for cell in columns[0] if not (_MEMBER_HEADER.fullmatch(cell) or cell.startswith(("#", ">")))
         ]
         return {name: distinct(genes)}
-    remarks = [
-        column
-        for column in columns[2:]
-        if sum(map(bool, column)) < len(column) / 2 and not gene_share(column)
-    ]
+    remarks = list(filter(_is_remarks, columns[2:]))
     if are_lists(lists := [column for column in columns if column not in remarks]):
         note(f"Took each column of {name} as a set of genes.")
         # R fills the shorter columns with NA.
@@ -131,6 +127,10 @@ def sets_from_columns(columns: list[list[str]], name: str) -> GeneSets:
     members = distinct(genes[not gene_share(genes[:1]) :])
     note(f"Took all {count(len(members), 'gene')} of {name} as one list, whatever its other columns say.")
     return {name: members}
+
+
+def _is_remarks(column: list[str]) -> bool:
+    return not (_SET_HEADER.fullmatch(column[0]) or _holds_numbers(column) or gene_share(column) > 0.2)
 
 
 def _holds_numbers(column: list[str]) -> bool:
