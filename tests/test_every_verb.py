@@ -35,7 +35,7 @@ def counts(logs):
 
 
 def with_gaps(logs):
-    gaps = logs.mask(np.random.default_rng(0).random(logs.shape) < 0.003)
+    gaps = logs.astype(float).mask(np.random.default_rng(0).random(logs.shape) < 0.003)
     gaps.iloc[3, 100] = np.inf
     return gaps.assign(TTN=np.nan)
 
@@ -93,6 +93,38 @@ def test_much_the_same_result(verb, form):
 def test_the_same_refusal(verb, message):
     with pytest.raises(InputError, match=f"study.tsv: .*{message}"):
         outcome(verb, REFUSED[message])
+
+
+def other_genes():
+    others = ORTHOLOGS["human"][
+        ORTHOLOGS["human"].str.match("OR|ZNF|KRT|SLC") & ~ORTHOLOGS["human"].isin(clean().logs)
+    ]
+    return with_logs(lambda logs: logs.set_axis(others[: logs.shape[1]], axis=1))
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        "fit",
+        "project",
+        "score",
+        "deconvolve",
+        "deconvolve by signature",
+        "gsea",
+        "survival predict",
+        "classify train",
+        "classify predict",
+        "remove",
+    ],
+)
+def test_too_few_genes_in_common(verb):
+    with pytest.raises(InputError, match=r"only \d .*genes .*KRT1, KRT10"):
+        outcome(verb, other_genes)
+
+
+def test_diseases_names_a_study_with_no_genes_in_common(caplog):
+    outcome("diseases", other_genes)
+    assert re.search("mine shares? under 20 informative genes", caplog.text)
 
 
 def one_sample():
