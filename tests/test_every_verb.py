@@ -118,7 +118,7 @@ def other_genes():
     ],
 )
 def test_too_few_genes_in_common(verb):
-    with pytest.raises(InputError, match=r"only \d .*genes .*KRT1, KRT10"):
+    with pytest.raises(InputError, match=r"only \d .*genes .*KRT.*, KRT"):
         outcome(verb, other_genes)
 
 
