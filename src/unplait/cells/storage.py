@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from unplait.cells.blood import TYPES
 from unplait.cells.deconvolution import Deconvolver
 from unplait.errors import concerning, parsing, require
-from unplait.io.text import existing, read_text
+from unplait.io.text import MAX_LIST_CELLS, existing, read_text
 
 REFERENCE_FILE, _FORMAT, _VERSION = "cell_reference.json", "unplait cell reference", 1
 _COLUMNS = {"markers": str, "gene": str, "weight": float, "offset": float, "gain": float}
@@ -35,7 +34,7 @@ def load_deconvolver(source: str | Path) -> Deconvolver:
                 path.is_file(),
                 f"has no {REFERENCE_FILE}. deconvolve writes one when it learns fractions from markers in five samples or more.",
             )
-        content = json.loads(read_text(path))
+        content = json.loads(read_text(path, MAX_LIST_CELLS))
         require(content.get("format") == _FORMAT, f"is not a {REFERENCE_FILE} that deconvolve wrote.")
         require(
             content["format_version"] <= _VERSION,
@@ -48,7 +47,7 @@ def load_deconvolver(source: str | Path) -> Deconvolver:
         require(
             known
             and len(table)
-            and np.isfinite(table.iloc[:, 2:]).all(axis=None)
+            and (table.iloc[:, 2:].abs() < 1e30).all(axis=None)
             and (table["gain"] > 0).all(),
             "is damaged. Run deconvolve on its study again.",
         )

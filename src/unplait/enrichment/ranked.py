@@ -188,6 +188,9 @@ def between_groups(
         case, control = _two_levels(column, case, control)
         labels = as_labels(column)
         rows = np.flatnonzero(labels.isin([case, control]))
+        rows = rows[
+            study.samples[rows].argsort()
+        ]  # so that the file's order does not choose the permutations
         subjects = subject_column(sheet.iloc[rows], subject, [str(column.name)])
     if labels.isna().any():
         note(f"Left out the samples with no {column.name}: {listing(labels.index[labels.isna()], 20)}.")

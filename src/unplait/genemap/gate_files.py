@@ -20,7 +20,7 @@ from unplait.io.features import read_result_table
 from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.io.grid import read_grid
 from unplait.io.results import whole_file
-from unplait.io.text import existing, read_text, suffix
+from unplait.io.text import MAX_LIST_CELLS, existing, read_text, suffix
 from unplait.io.tsv import write_gmt
 from unplait.notes import note, prefixed
 
@@ -56,7 +56,7 @@ def read_gates(source: SetSources, gene_map: GeneMap, condition: str | None = No
         path = path / GATES_FILE if path.is_dir() else path
         require(path.exists(), f"has no {GATES_FILE}. Name the file of gates itself.")
         if suffix(path) == ".json":
-            gates = gates_from_json(read_text(path), gene_map, condition)
+            gates = gates_from_json(read_text(path, MAX_LIST_CELLS), gene_map, condition)
         elif (table := read_positions(path, "gate")) is not None and "gene" not in table:
             gates = _from_polygons(table, gene_map, condition)
         else:
@@ -120,7 +120,7 @@ def read_positions(path: Path, key: str) -> pd.DataFrame | None:
     """A table with the columns x, y and `key`, in any letter case. None if the file is something else."""
     header: list[str] = []
     with suppress(InputError):
-        header = [] if suffix(path) == ".gmt" else read_grid(path).row(0)
+        header = [] if suffix(path) == ".gmt" else read_grid(path, MAX_LIST_CELLS).row(0)
     if not {key, "x", "y"} <= set(map(str.lower, header)):
         return None
     table = read_result_table(path, ("x", "y", "X", "Y")).rename(columns=str.lower)

@@ -68,6 +68,8 @@ class GeneMap:
     def profiles(self, scaling: str | None = None) -> np.ndarray:
         """Points × samples, or × subjects: as t-SNE is given them with a scaling, and otherwise as plain correlations need."""
         logs = self.pairing.arrange(self.values.to_numpy())
+        # t-SNE magnifies rounding, so the samples go in an order that neither the file nor their names decide.
+        logs = logs[:, np.lexsort(logs[0, :, :50].T)]
         return (
             profiles_of(logs, scaling, self.settings["scale"] in ("log", "z"))
             if scaling

@@ -71,6 +71,7 @@ def remove_from(
         not set(removed) & set(kept),
         f"{listing(sorted(set(removed) & set(kept)))} cannot be both removed and kept.",
     )
+    require(len(study.samples) >= 3, "removing LVs is a regression across samples, so it needs at least 3.")
     activities = project_study(model, study).activities.astype(float)
     used = activities[removed + kept]
     require(
