@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import planted
+from helpers import gene_set_files, planted, shared
 from scipy import sparse
 from scipy.optimize import nnls
 from scipy.stats import kstest
@@ -151,3 +151,13 @@ def test_nothing_is_found_in_noise(samples):
         PLIER(sets).fit(noise)
     if samples == 8:
         assert unplait.subsample(noise, prior=sets, repeats=1)["latent_variables"].to_list() == [0]
+
+
+def test_many_lvs_beside_one_huge_component():
+    """Studies that were not normalised together make every rotated LV correlate with every other."""
+    model = (
+        unplait.PLIER(gene_set_files(), 500, max_iter=8)
+        .fit(shared("data/compendium/expression.tsv.gz"))
+        .model_
+    )
+    assert np.isfinite(model.loadings.to_numpy()).all() and max(model.changes[3:]) < 0.05

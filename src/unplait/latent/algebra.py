@@ -61,24 +61,10 @@ def symmetric_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def ridge_inverse(matrix: np.ndarray, ridge: float) -> np.ndarray:
-    """(matrix + ridge I)⁻¹ for a symmetric matrix, worked out in float64."""
+    """(matrix + ridge I)⁻¹, worked out in float64. Inverting by blocks is quicker, but unstable for correlated LVs."""
     shifted = matrix.astype(float)
     shifted.flat[:: len(matrix) + 1] += ridge
-    return _inverse(shifted).astype(matrix.dtype, copy=False)
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """By halves, through the Schur complement: nearly all products, which run several times faster than LAPACK's inverse."""
-    if len(matrix) <= 64:
-        return np.linalg.inv(matrix)
-    half, inverse = len(matrix) // 2, np.empty_like(matrix)
-    first = _inverse(matrix[:half, :half])
-    across = first @ matrix[:half, half:]
-    inverse[half:, half:] = _inverse(matrix[half:, half:] - matrix[:half, half:].T @ across)
-    inverse[:half, half:] = -across @ inverse[half:, half:]
-    inverse[half:, :half] = inverse[:half, half:].T
-    inverse[:half, :half] = first - inverse[:half, half:] @ across.T
-    return inverse
+    return np.linalg.inv(shifted).astype(matrix.dtype, copy=False)
 
 
 def eigen(matrix: np.ndarray, number: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from unplait.compiled import kernel
+from unplait.errors import require
 from unplait.latent.algebra import ridge_inverse
 from unplait.latent.gram import Gram
 from unplait.latent.regression import SetRegression, SetSelection
@@ -112,6 +113,10 @@ def iterate(
             np.maximum(np.matmul(target, inverse, out=loadings), zeros, out=loadings)
         overlap = loadings.T @ loadings
         squares = np.diag(overlap).astype(float)
+        require(
+            np.isfinite(squares).all(),
+            f"the fit broke down at iteration {iteration}. Choose fewer LVs with -k, or larger penalties.",
+        )
         projector = loadings @ ridge_inverse(overlap, state.lambda2)
         if settings.method == "sparse":
             last, state.plain_projector = state.plain_projector, projector
