@@ -1,13 +1,12 @@
-"""Projection beside its bare products, compare beside limma, and each verb as a whole command. The large inputs are generated."""
+"""Projection beside its bare products, compare beside limma, and the import of a large model. The inputs are generated."""
 
 import sys
 import tempfile
 from pathlib import Path
 
-import anndata
 import numpy as np
 import pandas as pd
-from common import BLOOD, COMPENDIUM, DATA, PRIOR, command, in_r, seconds, sheet_of
+from common import BLOOD, COMPENDIUM, PRIOR, command, in_r, seconds
 
 import unplait
 from unplait.data import FOLDER
@@ -61,44 +60,6 @@ def comparison(folder):
         )
 
 
-def commands(folder):
-    small, other = (
-        DATA / f"studies/{name}/expression.tsv.gz" for name in ("tb_london_array", "tb_sarcoid_bloom")
-    )
-    model = unplait.PLIER(n_components=100).fit(COMPENDIUM, batch=sheet_of(COMPENDIUM)["study"])
-    model.save(folder / "model.h5ad")
-    anndata.AnnData(generated(10_000, model.loadings_.index, np.float32)).write_h5ad(folder / "large.h5ad")
-    sheet, design = (
-        f"--samples {small.with_name('samples.tsv')}",
-        f"--samples {folder}/sheet.tsv --design group+age",
-    )
-    jobs = {
-        "prepare, 25,417 × 42": f"prepare {small}",
-        "prepare --quantile, 20,000 × 500 counts": f"prepare {folder}/counts.tsv --quantile",
-        "project, 25,417 × 42": f"project {folder}/model.h5ad {small} {sheet}",
-        "project, 10,000 samples": f"project {folder}/model.h5ad {folder}/large.h5ad",
-        "score, 25,417 × 42": f"score {other}",
-        "score, 20,000 × 500": f"score {folder}/logs.tsv",
-        "compare, 100 LVs × 42": f"compare {folder}/2 {sheet} --design group",
-        "compare, 20,000 × 500": f"compare {folder}/logs.tsv {design}",
-        "compare, 20,000 × 500 counts": f"compare {folder}/counts.tsv {design}",
-        "compare --test wilcoxon, 100 LVs × 42": f"compare {folder}/2 {sheet} --design group --test wilcoxon",
-        "compare --test wilcoxon, 20,000 × 500": f"compare {folder}/logs.tsv --samples {folder}/sheet.tsv --design group --test wilcoxon",
-        "meta, 100 LVs": f"meta {folder}/6 {folder}/9 --contrast tb-control",
-        "meta, 20,000 genes": f"meta {folder}/7 {folder}/8 --contrast age",
-        "assess, 100 LVs": f"assess {folder}/model.h5ad",
-        "assess, with 3,395 held-out sets and 1,619 samples": f"assess {folder}/model.h5ad --held-out {DATA}/gene_sets/chemgen.gmt.gz --expression {COMPENDIUM}",
-        "subsample, 10 fits of up to 42 samples": f"subsample {small}",
-        "import, 30 LVs": f"import {DATA.parent}/reference/r_plier/saved_by_r/model.rds",
-        "export, 100 LVs": f"export {folder}/model.h5ad",
-    }
-    for number, (title, line) in enumerate(jobs.items()):
-        words = [word.replace("tb-control", "tb - control") for word in line.split()]
-        print(
-            "{}: {:.1f} s, {:.0f} MB".format(title, *command(*words, "-o", folder / str(number))), flush=True
-        )
-
-
 def large_import(folder):
     pd.Series(GENES[:6750]).to_csv(folder / "genes.tsv", index=False)
     if in_r("base", "r_large_model.R", folder / "genes.tsv", folder / "large.rds"):
@@ -110,12 +71,10 @@ def large_import(folder):
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    parts = sys.argv[1:] or ["project", "compare", "commands", "import"]
+    parts = sys.argv[1:] or ["project", "compare", "import"]
     if "project" in parts:
         projection()
-    if {"compare", "commands"} & set(parts):
+    if "compare" in parts:
         comparison(Path(scratch))
-    if "commands" in parts:
-        commands(Path(scratch))
     if "import" in parts:
         large_import(Path(scratch))

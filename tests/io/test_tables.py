@@ -227,3 +227,13 @@ def test_bad_sheets(content, message, tmp_path):
 def test_a_sheet_of_two_columns(top, tmp_path):
     (tmp_path / "sheet.csv").write_text(top + "s1,control\ns2,case\ns3,case\n")
     assert read_samples(tmp_path / "sheet.csv", ["s2", "s1"])["group"].to_list() == ["case", "control"]
+
+
+def test_unknown_among_numbers_is_blank():
+    ages, stages = (
+        ["31", "45", "Unknown", "52", "60", "n.d.", "28"],
+        ["1", "2", "unknown", "1", "2", "3", "1"],
+    )
+    sheet = read_samples(pd.DataFrame({"age": ages, "stage": stages}, list("abcdefg")))
+    np.testing.assert_array_equal(sheet["age"], [31, 45, np.nan, 52, 60, np.nan, 28])
+    assert sheet["stage"].to_list() == stages

@@ -119,7 +119,7 @@ def write_deconvolution(
     def content() -> dict[str, Any]:
         from unplait.report.cells import deconvolution_content
 
-        return deconvolution_content(result, sheet, by) | {"title": title}
+        return deconvolution_content(result, sheet, by) | {"title": f"Cell composition of {title}"}
 
     run.report("simple", content)
 
@@ -171,7 +171,7 @@ def signature(
         def content() -> dict[str, Any]:
             from unplait.report.cells import signature_content
 
-            return signature_content(built) | {"title": title_of(expression)}
+            return signature_content(built) | {"title": f"A signature from {title_of(expression)}"}
 
         run.report("simple", content)
 
@@ -224,7 +224,7 @@ def residuals(
         def content() -> dict[str, Any]:
             from unplait.report.cells import residual_content
 
-            return residual_content(result) | {"title": title_of(expression)}
+            return residual_content(result) | {"title": f"Residual profiles of {title_of(expression)}"}
 
         run.report("simple", content)
 
@@ -293,6 +293,8 @@ def cssam(
         def content() -> dict[str, Any]:
             from unplait.report.cells import difference_content
 
-            return difference_content(result, fdr) | {"title": title_of(expression)}
+            return difference_content(result, fdr) | {
+                "title": f"Differences within cell types in {title_of(expression)}"
+            }
 
         run.report("simple", content)

@@ -22,6 +22,10 @@ from unplait.notes import note
 
 Sheet: TypeAlias = pd.DataFrame | str | Path
 # "None" and "-" are real levels, of a treatment or a marker.
+_UNKNOWN = (
+    r"(?i)unk(nown)?|missing|n\.?[adr]\.?|not (known|reported|recorded|available|determined|measured|done)"
+)
+_MOST_CODES = 4
 _BLANK = (
     "",
     "NA",
@@ -238,6 +242,11 @@ def _typed(column: pd.Series) -> pd.Series:
         cell[:1] == "0" and cell[1:2].isdigit() for cell in text.dropna()
     ):
         numbers, words = classify(cells)
+        # Among ages, "unknown" is a blank. Beside a few codes, it may be a group of its own.
+        unknown = words & text.str.fullmatch(_UNKNOWN, na=False).to_numpy(bool)
+        if numbers.sum() > _MOST_CODES and unknown.any() and not (words & ~unknown).any():
+            note(f"In column {column.name!r}, read {listing(text[unknown])} as blank.")
+            cells, words = pa.array(text.mask(unknown).fillna("").to_numpy(), pa.string()), words & ~unknown
         if numbers.any() and not words.any():
             try:
                 return pd.Series(np.append(to_numbers(cells, find_style(cells)), np.nan)[codes], column.index)

@@ -26,16 +26,13 @@ from unplait.latent.settings import Settings
 from unplait.latent.trust import fit_and_judge
 from unplait.notes import note, prefixed, recording
 from unplait.overview.agreement import Lens, group_signals, pair_features
-from unplait.prepare.levels import SUBJECT, is_grouping
+from unplait.prepare.levels import OUTCOME, SUBJECT, is_grouping
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 
 TITLES = {"latent": "Latent variables", "cells": "Cell composition", "map": "Gene map"}
 _NOUNS = {"latent": "LV", "cells": "cell type", "map": "gate"}
-_OUTCOME = re.compile(
-    r"group|condition|treatment|disease.*|diagnosis|status|outcome|genotype|phenotype|class", re.I
-)
 _NUISANCE = re.compile(r"sex|gender|batch|plate|lane|run|rep(licate)?", re.I)
 _GENES_OF_AN_LV = 100
 _FEWEST_FOR_STABILITY = 12
@@ -210,7 +207,7 @@ def _evident_design(sheet: pd.DataFrame) -> str | None:
         for name, column in sheet.items()
         if is_grouping(column) and not (SUBJECT.fullmatch(str(name)) or _NUISANCE.fullmatch(str(name)))
     ]
-    chosen = [name for name in groupings if _OUTCOME.fullmatch(name)] or groupings
+    chosen = [name for name in groupings if OUTCOME.fullmatch(name)] or groupings
     if len(chosen) == 1:
         note(f"Compared the groups of column {chosen[0]!r}. --design chooses another, or adjusts for more.")
         return f"~ `{chosen[0]}`"

@@ -21,6 +21,9 @@ REFERENCES = [
 ]
 TIME = re.compile(r".*(time|hour|day|week|month|visit).*", re.I)
 
+OUTCOME = re.compile(
+    r"group|condition|treatment|disease.*|diagnosis|status|outcome|genotype|phenotype|class", re.I
+)
 SUBJECT = re.compile(
     r"(subject|patient|donor|participant|individual|person|animal|mouse).?(id|no|number)?", re.I
 )

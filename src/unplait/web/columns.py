@@ -1,17 +1,13 @@
 """What the columns of a sample sheet hold, for showing and for offering in forms."""
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from unplait.notes import prefixed
-from unplait.prepare.levels import as_labels, is_grouping, ordered_levels, subject_column
+from unplait.prepare.levels import OUTCOME, as_labels, is_grouping, ordered_levels, subject_column
 
 MOST_LEVELS = 30
-_GROUP = re.compile(
-    r"group|condition|treatment|disease|diagnosis|status|outcome|phenotype|genotype|class", re.I
-)
 
 
 def describe_columns(sheet: pd.DataFrame) -> list[dict[str, Any]]:
@@ -41,7 +37,7 @@ def describe_columns(sheet: pd.DataFrame) -> list[dict[str, Any]]:
 def likely_group(columns: list[dict[str, Any]]) -> str | None:
     groupings = [column["name"] for column in columns if column["grouping"]]
     return min(
-        groupings, key=lambda name: (not _GROUP.fullmatch(name), not _GROUP.search(name)), default=None
+        groupings, key=lambda name: (not OUTCOME.fullmatch(name), not OUTCOME.search(name)), default=None
     )
 
 
