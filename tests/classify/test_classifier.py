@@ -120,7 +120,7 @@ def test_every_learner_and_source_of_features_survives_saving(options, tmp_path)
     with h5py.File(tmp_path / "classifier.h5ad") as file:
         kinds = set()
         file.visititems(lambda _, item: kinds.add(getattr(item, "dtype", np.dtype(int)).kind))
-    assert kinds <= set("fiO")  # numbers and text, and no opaque bytes
+    assert kinds <= set("fiOb")  # numbers, text and its masks of missing values, and no opaque bytes
 
 
 def test_a_classifier_saved_by_the_first_release_still_works_and_a_damaged_one_is_refused(tmp_path):
