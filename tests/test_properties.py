@@ -46,7 +46,9 @@ def test_the_order_of_genes_samples_and_sheet_rows(verb):
 def test_the_names_of_samples(verb):
     # The names order the samples, and so choose GSEA's permutations as a seed does.
     columns = ["es"] if verb == "gsea" else slice(None)
-    assert_same(outcome(verb, renamed).loc[:, columns], usual(verb).rename(NAMES).loc[:, columns])
+    found, expected = outcome(verb, renamed).loc[:, columns], usual(verb).rename(NAMES).loc[:, columns]
+    # In pandas 3, renaming changes the type that holds the names.
+    assert_same(found, expected.set_axis(expected.index.astype(found.index.dtype)))
 
 
 LENSES = {

@@ -63,7 +63,7 @@ def automatic_gates(gene_map: GeneMap, condition: str | None = None) -> tuple[Ga
         gene_map.positions[points],
         len(gene_map.genes),
         gene_map.settings["seed"],
-        gene_map.people,
+        gene_map.profile_people,
     )
     return _gates_of_labels(gene_map, labels, condition)
 

@@ -61,15 +61,23 @@ class GeneMap:
         return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
     @cached_property
+    def _order(self) -> np.ndarray:
+        """t-SNE magnifies rounding, so profiles take the samples in an order that neither the file nor their names decide."""
+        return np.lexsort(self.pairing.arrange(self.values.to_numpy()[:, :50])[0].T)
+
+    @property
+    def profile_people(self) -> np.ndarray | None:
+        """`people`, for the columns of `profiles`."""
+        return None if self.people is None else pd.factorize(self.people[self._order])[0]
+
+    @cached_property
     def fingerprint(self) -> str:
         """Polygons mean something only on the map that they were drawn on."""
         return hashlib.sha256(self.positions.tobytes()).hexdigest()[:16]
 
     def profiles(self, scaling: str | None = None) -> np.ndarray:
         """Points × samples, or × subjects: as t-SNE is given them with a scaling, and otherwise as plain correlations need."""
-        logs = self.pairing.arrange(self.values.to_numpy())
-        # t-SNE magnifies rounding, so the samples go in an order that neither the file nor their names decide.
-        logs = logs[:, np.lexsort(logs[0, :, :50].T)]
+        logs = self.pairing.arrange(self.values.to_numpy())[:, self._order]
         return (
             profiles_of(logs, scaling, self.settings["scale"] in ("log", "z"))
             if scaling

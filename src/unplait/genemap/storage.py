@@ -68,7 +68,7 @@ def open_map(source: str | Path | GeneMap) -> GeneMap:
         require(np.isfinite(positions).all(), "is damaged: some genes have no position. Make the map again.")
         gene_map = GeneMap(
             pd.DataFrame(data.X, samples, genes, copy=False),
-            pd.DataFrame(json.loads(data.uns["sheet"]), samples),
+            _sheet(json.loads(data.uns["sheet"]), samples),
             pairing,
             np.ascontiguousarray(positions).reshape(-1, 2),
             data.varm["start"],
@@ -88,3 +88,11 @@ def open_map(source: str | Path | GeneMap) -> GeneMap:
         gates = gates_from_json(data.uns["gates"], gene_map)
     beside = Path(source) / GATES_FILE
     return gene_map.with_gates(read_gates(beside, gene_map) if beside.is_file() else gates)
+
+
+def _sheet(columns: dict[str, list[object]], samples: pd.Index) -> pd.DataFrame:
+    """Labels as objects, as read_samples gives them under any pandas."""
+    sheet = pd.DataFrame(columns, samples)
+    return sheet.astype(
+        dict.fromkeys(sheet.columns.difference(sheet.select_dtypes("number").columns), object)
+    )
