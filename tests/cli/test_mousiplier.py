@@ -58,7 +58,8 @@ def recount3_files():
         )
         files[f"metadata/{folder}/sra.recount_pred.{study}.MD.gz"] = predicted.to_csv(sep="\t", index=False)
     return {
-        f"/mouse/data_sources/sra/{name}": gzip.compress(text.encode(), 0) for name, text in files.items()
+        f"/mouse/data_sources/sra/{name}": gzip.compress(text.encode(), 0, mtime=0)
+        for name, text in files.items()
     }
 
 
