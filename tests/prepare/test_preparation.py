@@ -4,9 +4,9 @@ import pytest
 from helpers import from_r, planted, save, shared, tsv
 
 import unplait
+from unplait.core.moments import Moments
 from unplait.prepare import harmonise
 from unplait.prepare.loading import load_study
-from unplait.prepare.moments import Moments
 
 LOGS = planted(20, 600)[0]
 RANDOM = np.random.default_rng(0)

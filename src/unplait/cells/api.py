@@ -20,13 +20,13 @@ from unplait.cells.within import (
     find_differences,
     find_residuals,
 )
+from unplait.core.covariates import Names, column_and_reference
+from unplait.core.study import Data
 from unplait.errors import concerning, require, require_choice
 from unplait.io.gene_sets import SetSources
 from unplait.io.sheets import Sheet
-from unplait.prepare.covariates import Names, column_and_reference
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 
 _FEWEST_FOR_A_REFERENCE = 5
 

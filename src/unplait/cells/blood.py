@@ -9,6 +9,7 @@ import pandas as pd
 from unplait.cells import markers
 from unplait.cells.linear import positions, shares, unlogged
 from unplait.cells.marker_tables import Estimate, gains_of, marker_levels, marker_table, weigh_markers
+from unplait.core.study import Study
 from unplait.errors import concerning, listing, require
 from unplait.genes import OTHER
 from unplait.genes.catalogue import gene_lengths
@@ -16,7 +17,6 @@ from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.gene_sets import read_gene_sets
 from unplait.notes import note, prefixed
-from unplait.prepare.study import Study
 
 NEUTROPHILS, MONOCYTES, B, NK, CD4, CD8 = COMMON = (
     "Neutrophils",

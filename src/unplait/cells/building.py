@@ -10,6 +10,8 @@ import pandas as pd
 from unplait.cells.linear import unlogged
 from unplait.cells.references import MOST_TYPES, name_of
 from unplait.cells.selection import by_fold, by_gap
+from unplait.core.levels import as_labels
+from unplait.core.study import Data, Study
 from unplait.enrichment.lists import choose_lists, read_lists
 from unplait.errors import concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
@@ -20,10 +22,8 @@ from unplait.io.gene_sets import ids_in_sets
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.io.text import existing, suffix
 from unplait.notes import note
-from unplait.prepare.levels import as_labels
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 from unplait.prepare.units import to_unit
 
 # Single cells are told from samples by their zeros and their number.

@@ -9,12 +9,12 @@ from unplait.cells.blood import blood_fractions
 from unplait.cells.linear import comparable, shares, unlogged
 from unplait.cells.merging import merge_types, plan_merging
 from unplait.cells.references import MOST_TYPES, name_of
+from unplait.core.study import Data, Study
 from unplait.errors import concerning, count, listing, require
 from unplait.io.features import feature_file, read_features
 from unplait.io.sheets import read_samples
 from unplait.io.table import labels
 from unplait.notes import note
-from unplait.prepare.study import Data, Study
 
 # What CIBERSORT writes beside its fractions.
 _NOT_CELLS = r"(?i)p.?value|(pearson.)?correlation|rmse|absolute score.*"

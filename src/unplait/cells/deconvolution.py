@@ -16,6 +16,7 @@ from unplait.cells.marker_tables import (
     weigh_markers,
 )
 from unplait.cells.references import match_markers, match_signature
+from unplait.core.study import Data, Study
 from unplait.errors import concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
 from unplait.genes.catalogue import gene_lengths
@@ -23,7 +24,6 @@ from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets
 from unplait.io.gene_sets import SetSources
 from unplait.notes import note
-from unplait.prepare.study import Data, Study
 from unplait.stats.arrays import mean_of_seen, row_correlations
 
 METHODS = ("blood", "weighted", "svr", "nnls", "dsa", "scores")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.study import Study
 from unplait.errors import concerning, require
 from unplait.notes import note
-from unplait.prepare.study import Study
 
 # Of this many genes, some pass 2^6.5 = 90 in any usual unit. In base 10 hardly any passes 6.5.
 _MANY_GENES, _LOWEST_TOP = 2000, 6.5

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells.linear import unlogged
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
 from unplait.genes.identifiers import locate, too_few_in_common
@@ -15,7 +16,6 @@ from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import as_table, load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 
 MOST_TYPES = 100
 SIGNATURE_FILE, MARKERS_FILE = "signature.tsv", "markers.gmt"

@@ -8,12 +8,12 @@ import pandas as pd
 from unplait.cells import differences
 from unplait.cells.composition import by_subject, fewer_types, with_fractions
 from unplait.cells.merging import FEWEST_SAMPLES
+from unplait.core.covariates import Names, beside_groups, column_terms
+from unplait.core.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
-from unplait.prepare.covariates import Names, beside_groups, column_terms
-from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
-from unplait.prepare.study import Data, Study
 from unplait.stats.arrays import mean_of_seen
 from unplait.stats.fdr import benjamini_hochberg
 

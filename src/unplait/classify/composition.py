@@ -11,11 +11,11 @@ from unplait.cells.building import Signature
 from unplait.cells.composition import with_fractions
 from unplait.cells.references import match_markers, match_signature
 from unplait.classify.settings import Settings
+from unplait.core.study import Study
 from unplait.errors import concerning, listing, require, require_choice
 from unplait.genes.sets import GeneSets
 from unplait.notes import prefixed
 from unplait.prepare.studies import Labelled
-from unplait.prepare.study import Study
 
 
 @dataclass(frozen=True)

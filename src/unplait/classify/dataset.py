@@ -18,6 +18,8 @@ from unplait.classify.features import (
 from unplait.classify.pool import CONTROL, Features, Pool
 from unplait.classify.settings import AUTO, Settings
 from unplait.classify.tuning import FEWEST_CASES
+from unplait.core.levels import find_level
+from unplait.core.study import Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.io.workspace import Workspace
@@ -25,11 +27,9 @@ from unplait.latent.exchange import open_model
 from unplait.latent.model import Model
 from unplait.latent.transfer import MIN_GENE_SHARE, model_columns
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import find_level
 from unplait.prepare.overlaps import cohorts, find_overlaps
 from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Labelled, Studies, read_studies
-from unplait.prepare.study import Study
 from unplait.progress import track
 from unplait.stats.arrays import mean_of_seen
 

@@ -15,13 +15,13 @@ from unplait.classify.prediction import Prediction, predict
 from unplait.classify.settings import AUTO, LEARNER_NAMES, REPEATS, TOPS, Settings
 from unplait.classify.storage import load_classifier, save_classifier
 from unplait.classify.training import train
+from unplait.core.batches import sample_labels
+from unplait.core.study import Data
 from unplait.errors import require
 from unplait.io.sheets import Sheet
-from unplait.prepare.batches import sample_labels
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Studies
-from unplait.prepare.study import Data
 
 _SHARED = ("label", "control", "subject", "signature", "signature_scale", "markers", "method", "ols", "model")
 

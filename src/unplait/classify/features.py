@@ -10,11 +10,11 @@ from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
 from unplait.cells.residuals import apply_residuals, fit_residuals
 from unplait.classify.composition import Composition
 from unplait.classify.scaling import against_reference, softened
+from unplait.core.study import Study
 from unplait.errors import InputError, count
 from unplait.genes.identifiers import locate
 from unplait.latent.projection import Projector
 from unplait.notes import note, prefixed
-from unplait.prepare.study import Study
 from unplait.stats.arrays import mean_of_seen
 
 FEWEST_CONTROLS = 3

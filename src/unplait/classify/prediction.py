@@ -21,18 +21,18 @@ from unplait.classify.model import Classifier
 from unplait.classify.reference import Controls
 from unplait.classify.rules import probability
 from unplait.classify.scaling import typical_variance, z_scores
+from unplait.core.levels import select_samples
+from unplait.core.reference import Reference
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.identifiers import locate, too_few_in_common
 from unplait.io.sheets import Sheet
 from unplait.io.workspace import Workspace
-from unplait.latent.reference import Reference
 from unplait.latent.transfer import foreign_samples
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 
 _BYTES_A_VALUE = 40
 _WHAT_IS_NEEDED = (

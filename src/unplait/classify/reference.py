@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.moments import Moments
+from unplait.core.normalisation import Normalisation
+from unplait.core.reference import Reference
+from unplait.core.study import Study
 from unplait.genes.identifiers import locate
 from unplait.io.saved import reading_saved, write_saved
-from unplait.latent.reference import Reference
 from unplait.latent.storage import REFERENCE_VERSION, plain_index, reference_from, reference_parts
-from unplait.prepare.moments import Moments
-from unplait.prepare.normalise import Normalisation
-from unplait.prepare.study import Study
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unplait.prepare.moments import Moments
+from unplait.core.moments import Moments
 
 # As many samples' worth of belief that a gene varies like the typical one. With few controls, SDs near 0 are luck.
 PRIOR_SAMPLES = 2.0

@@ -40,8 +40,8 @@ def prepare(
     with running("prepare", locals(), [Path(source) for source in steps.genes_of or []]) as run:
         import pandas as pd
 
+        from unplait.core.blocks import split
         from unplait.io.annotated import write_container
-        from unplait.prepare.blocks import split
         from unplait.prepare.loading import STREAM_ABOVE_VALUES, load_study
         from unplait.prepare.pipeline import prepare_study
         from unplait.progress import track

@@ -13,13 +13,13 @@ from unplait.comparison.contrasts import Contrast, level_means, own_contrast, st
 from unplait.comparison.guide import Tested, normality_table
 from unplait.comparison.measurements import Measurements, load_measurements
 from unplait.comparison.question import Question
+from unplait.core.design import Design, build_design
+from unplait.core.levels import as_labels, ordered_levels, select_samples, split_assignment, subject_column
+from unplait.core.study import Data
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.notes import note, prefixed
-from unplait.prepare.design import Design, build_design
-from unplait.prepare.levels import as_labels, ordered_levels, select_samples, split_assignment, subject_column
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import JointTest, Tests, fit_contrasts, voom_weights
 

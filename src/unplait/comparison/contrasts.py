@@ -8,8 +8,8 @@ import numpy as np
 from formulaic.errors import FormulaicError
 from formulaic.utils.constraints import LinearConstraints
 
+from unplait.core.design import COMPARED_UP_TO, Design
 from unplait.errors import InputError, listing, require
-from unplait.prepare.design import COMPARED_UP_TO, Design
 
 ALL_PAIRS_UP_TO = 12
 

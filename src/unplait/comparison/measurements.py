@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.normalisation import as_reads, expressed, library_sizes
+from unplait.core.study import Data, Study, check_sample_ids
 from unplait.errors import concerning, count, listing, require
 from unplait.genes.species import gene_share
 from unplait.io.features import describe_features, feature_file, result_file
@@ -13,9 +15,7 @@ from unplait.io.results import read_record
 from unplait.io.sheets import Sheet, read_samples, sheet_ids
 from unplait.notes import note
 from unplait.prepare.loading import as_table, load_study
-from unplait.prepare.normalise import as_reads, expressed, library_sizes
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study, check_sample_ids
 from unplait.stats.linear import log_cpm
 
 

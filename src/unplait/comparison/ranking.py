@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from unplait.comparison.measurements import Measurements, load_measurements
+from unplait.core.levels import as_labels
+from unplait.core.study import Data
 from unplait.errors import count, listing, require
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.notes import note
-from unplait.prepare.levels import as_labels
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.stats.explained import adjusted_r2
 from unplait.stats.splits import best_splits
 

@@ -10,13 +10,13 @@ from unplait.cells.composition import fewer_types, with_fractions
 from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
 from unplait.cells.within import WHOLE, find_differences
 from unplait.comparison.measurements import Measurements
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.diseases.datasets import PERSON, STATUS, Dataset
 from unplait.diseases.options import Survey
 from unplait.errors import InputError, listing
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
 from unplait.prepare.harmonise import rescale
-from unplait.prepare.levels import as_labels, ordered_levels
 from unplait.prepare.loading import load_study
 from unplait.prepare.studies import Labelled
 from unplait.stats.arrays import mean_of_seen

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels
 from unplait.diseases.datasets import Dataset, demographics
 from unplait.io.sheets import read_samples
 from unplait.notes import prefixed
-from unplait.prepare.levels import as_labels
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.fisher import fisher_p, odds_ratio
 

@@ -9,10 +9,10 @@ import pandas as pd
 from unplait.comparison.compare import answer
 from unplait.comparison.measurements import Measurements
 from unplait.comparison.question import Question
+from unplait.core.covariates import beside_groups, column_terms, named_columns
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
-from unplait.prepare.covariates import beside_groups, column_terms, named_columns
 from unplait.prepare.studies import Labelled
 
 DEMOGRAPHICS = {

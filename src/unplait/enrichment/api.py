@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from unplait.core.covariates import column_and_reference
 from unplait.enrichment.background import MIN_SET_SIZE
 from unplait.enrichment.lists import GATES, choose_lists, is_ids, is_map, read_lists
 from unplait.enrichment.overrepresentation import Enrichment, lists_and_background, over_representation
@@ -15,7 +16,6 @@ from unplait.errors import InputError, concerning, require
 from unplait.genes.collections import COLLECTIONS, DEFAULT
 from unplait.io.gene_sets import gather_sets, ids_in_sets
 from unplait.io.sheets import Sheet
-from unplait.prepare.covariates import column_and_reference
 from unplait.prepare.reading import Reading
 
 if TYPE_CHECKING:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels, find_level, ordered_levels, subject_column
+from unplait.core.study import Study
 from unplait.enrichment import running
 from unplait.enrichment.background import MIN_SET_SIZE, measured_sets
 from unplait.errors import concerning, count, listing, require, require_choice
@@ -18,9 +20,7 @@ from unplait.io.features import read_named_numbers, read_result_table
 from unplait.io.gene_sets import SetSources
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.notes import note
-from unplait.prepare.levels import as_labels, find_level, ordered_levels, subject_column
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Study
 
 FEWEST_RANKED = 20
 MOST_NULL_SCORES = 100_000_000

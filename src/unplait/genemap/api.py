@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from unplait.core.study import Data
 from unplait.genemap.clusterings import compare_clusterings
 from unplait.genemap.displays import DISPLAYS, Display, display, display_series, group_means
 from unplait.genemap.export import write_workbook
@@ -22,7 +23,6 @@ from unplait.io.resources import Resources
 from unplait.io.sheets import Sheet
 from unplait.io.workspace import working
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 
 __all__ = [
     "DISPLAYS",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.study import Study
 from unplait.enrichment.lists import read_lists
 from unplait.errors import concerning, count, require
 from unplait.genemap.filters import Selection
@@ -25,7 +26,6 @@ from unplait.io.lazy import take_columns
 from unplait.io.text import existing
 from unplait.io.workspace import Workspace
 from unplait.notes import note, prefixed
-from unplait.prepare.study import Study
 
 PERPLEXITY = 50.0
 FEWEST_GENES, MOST_POINTS = 10, 200_000

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels, ordered_levels, select_samples
 from unplait.enrichment.lists import read_lists
 from unplait.errors import count, listing, require, require_choice
 from unplait.genemap.gates import Gate
@@ -19,7 +20,6 @@ from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import as_labels, ordered_levels, select_samples
 from unplait.stats.arrays import mean_of_seen
 
 DISPLAYS = ("plain", "expression", "relative", "rank", "density", "gate", "ratio", "highlight")

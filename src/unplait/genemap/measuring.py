@@ -6,6 +6,9 @@ from operator import add
 
 import numpy as np
 
+from unplait.core.blocks import BLOCK_VALUES
+from unplait.core.moments import Moments
+from unplait.core.study import Study
 from unplait.errors import count, require
 from unplait.genemap.filters import FilterStatistics, count_detections, default_floor, geometric_cv
 from unplait.genemap.neighbours import Neighbours, nearest_in_gram
@@ -13,9 +16,6 @@ from unplait.genemap.pairing import Pairing
 from unplait.genemap.profiles import scaled, tempering, working_values
 from unplait.io.lazy import Matrix, take_columns
 from unplait.io.workspace import Workspace
-from unplait.prepare.blocks import BLOCK_VALUES
-from unplait.prepare.moments import Moments
-from unplait.prepare.study import Study
 from unplait.progress import track
 from unplait.threads import in_background
 

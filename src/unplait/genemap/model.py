@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import find_level, is_grouping
 from unplait.errors import InputError, listing, require
 from unplait.genemap.filters import FilterStatistics
 from unplait.genemap.gates import MOST_GATES, Gate
 from unplait.genemap.pairing import Pairing
 from unplait.genemap.profiles import coherence, profiles_of, unit_profiles
-from unplait.prepare.levels import find_level, is_grouping
 from unplait.stats.arrays import mean_about, mean_of_seen
 
 

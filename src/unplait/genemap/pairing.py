@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels, find_level, ordered_levels, subject_column
 from unplait.errors import count, listing, require
 from unplait.io.lazy import Matrix
 from unplait.io.sheets import sheet_column
 from unplait.notes import note
-from unplait.prepare.levels import as_labels, find_level, ordered_levels, subject_column
 
 FEWEST_SAMPLES, ADVISED_SAMPLES = 3, 10
 

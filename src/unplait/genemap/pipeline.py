@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from unplait.core.blocks import split
+from unplait.core.levels import find_level, subject_column
+from unplait.core.study import Data
 from unplait.enrichment.lists import read_lists
 from unplait.errors import concerning, count, listing, require
 from unplait.genemap.building import map_again, map_study
@@ -23,11 +26,8 @@ from unplait.io.sheets import Sheet
 from unplait.io.text import existing
 from unplait.io.workspace import Workspace
 from unplait.notes import note
-from unplait.prepare.blocks import split
-from unplait.prepare.levels import find_level, subject_column
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.progress import track
 
 

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.blocks import split
+from unplait.core.levels import select_samples
+from unplait.core.reference import Reference
+from unplait.core.study import Data, Study
 from unplait.errors import concerning, count, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import align_sets
@@ -15,7 +19,6 @@ from unplait.io.sheets import Sheet, sheet_column
 from unplait.io.workspace import Workspace, working
 from unplait.latent.exchange import open_model
 from unplait.latent.model import Model
-from unplait.latent.reference import Reference
 from unplait.latent.storage import load_reference
 from unplait.latent.transfer import (
     Projection,
@@ -26,11 +29,8 @@ from unplait.latent.transfer import (
     training_reference,
 )
 from unplait.notes import note, prefixed
-from unplait.prepare.blocks import split
-from unplait.prepare.levels import select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 
 
 def project(

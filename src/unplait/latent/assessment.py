@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.study import Data
 from unplait.errors import InputError, listing, require
 from unplait.genes.identifiers import to_symbols, too_few_in_common
 from unplait.genes.sets import align_sets
@@ -18,7 +19,6 @@ from unplait.latent.model import NAMING_FDR, Model
 from unplait.latent.transfer import load_for, model_columns, project_study
 from unplait.notes import prefixed
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.stats.auc import auc_matrix
 from unplait.stats.fdr import benjamini_hochberg
 

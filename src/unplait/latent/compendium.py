@@ -6,6 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from unplait.core.batches import sample_labels
+from unplait.core.normalisation import Normalisation
+from unplait.core.study import Data, Study
 from unplait.errors import concerning, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.io.gene_sets import SetSources, ids_in_sets
@@ -19,11 +22,8 @@ from unplait.latent.settings import Settings
 from unplait.latent.summary import Summary, is_summary, merge_summaries, summarise_study
 from unplait.latent.transfer import BYTES_AN_ACTIVITY
 from unplait.notes import prefixed
-from unplait.prepare.batches import sample_labels
 from unplait.prepare.loading import load_study
-from unplait.prepare.normalise import Normalisation
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from unplait.core.batches import sample_labels
+from unplait.core.study import Data
 from unplait.errors import InputError, require, require_choice
 from unplait.genes.collections import DEFAULT
 from unplait.genes.sets import GeneSets
@@ -28,9 +30,7 @@ from unplait.latent.storage import save_model
 from unplait.latent.transfer import foreign_samples, load_for, project_study, training_reference
 from unplait.latent.trust import fit_and_judge
 from unplait.notes import note, recording
-from unplait.prepare.batches import sample_labels
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 
 _READING = ("scale", "species", "keep_ids", "layer")
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]

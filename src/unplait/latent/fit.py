@@ -11,6 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unplait.core.batches import batch_rows
+from unplait.core.moments import Moments, z_scores
+from unplait.core.reference import Reference
+from unplait.core.study import Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import Membership, align_sets
@@ -21,15 +25,11 @@ from unplait.latent.algebra import ridge_inverse
 from unplait.latent.gram import Gram
 from unplait.latent.model import Model, lv_keys
 from unplait.latent.procedure import Procedure
-from unplait.latent.reference import Reference
 from unplait.latent.scatter import MAX_MISSING
 from unplait.latent.settings import Settings
 from unplait.latent.solver import State, stop_reason
 from unplait.latent.summary import Summary
 from unplait.notes import note, prefixed
-from unplait.prepare.batches import batch_rows
-from unplait.prepare.moments import Moments, z_scores
-from unplait.prepare.study import Study
 from unplait.progress import track
 
 MIN_SAMPLES = 6

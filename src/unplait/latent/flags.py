@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from unplait.prepare.study import Study
+from unplait.core.study import Study
 
 LEAST_EXPLAINED = 0.5
 _CHANCE = 0.05  # of any false flag of one kind in a model

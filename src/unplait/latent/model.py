@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.reference import Reference
 from unplait.errors import listing, require
 from unplait.genes.sets import GeneSets, Membership
 from unplait.io.features import qualified_names
-from unplait.latent.reference import Reference
 
 NAMING_FDR = 0.05
 # LVs of noise stay below this.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unplait.core.moments import row_blocks, z_scores
 from unplait.latent.algebra import ridge_inverse
-from unplait.prepare.moments import row_blocks, z_scores
 
 # Below this share of its squared loadings, an LV's activity would mostly be guessed from other LVs.
 MIN_COVERAGE = 0.1

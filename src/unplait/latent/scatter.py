@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from unplait.core.blocks import Block, batch_moments, split, with_known, with_shared_batches
+from unplait.core.moments import Moments, z_scores
 from unplait.io.lazy import Matrix, probe_rows
 from unplait.io.workspace import Workspace, key_of
 from unplait.latent.algebra import add_lower_product, mirror_lower
-from unplait.prepare.blocks import Block, batch_moments, split, with_known, with_shared_batches
-from unplait.prepare.moments import Moments, z_scores
 from unplait.progress import track
 from unplait.threads import in_background, own_threads
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unplait.core.normalisation import Normalisation
+from unplait.core.reference import Reference
 from unplait.errors import require
 from unplait.genes.sets import Membership
 from unplait.io.saved import reading_saved, write_saved
 from unplait.latent.model import Model
-from unplait.latent.reference import Reference
-from unplait.prepare.normalise import Normalisation
 
 MODEL_VERSION = 2
 REFERENCE_VERSION = 1

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels, ordered_levels
+from unplait.core.study import Data
 from unplait.errors import count, listing, require
 from unplait.io.gene_sets import SetSources, ids_in_sets
 from unplait.io.sheets import Sheet, sheet_column
@@ -16,10 +18,8 @@ from unplait.latent.model import NAMING_FDR
 from unplait.latent.settings import Settings
 from unplait.notes import note, prefixed
 from unplait.prepare.harmonise import rescale_within
-from unplait.prepare.levels import as_labels, ordered_levels
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.progress import track
 
 

@@ -8,6 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import as_labels
+from unplait.core.moments import Moments
+from unplait.core.normalisation import Normalisation
+from unplait.core.study import Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io.lazy import take_columns
 from unplait.io.saved import reading_saved, saved_kind, write_saved
@@ -16,11 +20,7 @@ from unplait.latent.algebra import add_lower_product, mirror_lower
 from unplait.latent.scatter import sample_digests, scatter_of
 from unplait.latent.storage import normalisation_fields, normalisation_from, plain_index
 from unplait.notes import note
-from unplait.prepare.levels import as_labels
-from unplait.prepare.moments import Moments
-from unplait.prepare.normalise import Normalisation
 from unplait.prepare.scale import DESCRIPTIONS
-from unplait.prepare.study import Study
 
 SUMMARY_VERSION = 1
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.batches import batch_rows
+from unplait.core.blocks import Block, batch_moments, split, with_known, with_shared_batches
+from unplait.core.reference import Reference
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.identifiers import locate, to_symbols, too_few_in_common, translate
@@ -12,16 +16,12 @@ from unplait.io.lazy import take_columns
 from unplait.io.workspace import Workspace, key_of
 from unplait.latent.model import Model
 from unplait.latent.projection import MIN_COVERAGE, Projector, Solved
-from unplait.latent.reference import Reference
 from unplait.latent.storage import normalisation_fields
 from unplait.notes import note, prefixed
-from unplait.prepare.batches import batch_rows
-from unplait.prepare.blocks import Block, batch_moments, split, with_known, with_shared_batches
 from unplait.prepare.harmonise import rescale_within
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.scale import DESCRIPTIONS
-from unplait.prepare.study import Data, Study
 from unplait.progress import track
 
 MIN_REFERENCE_SAMPLES = 3

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import subject_column
+from unplait.core.study import Study
 from unplait.errors import concerning, require
 from unplait.io.workspace import Workspace
 from unplait.latent.compendium import Inputs, fit_inputs
@@ -14,8 +16,6 @@ from unplait.latent.gram import Gram
 from unplait.latent.model import Model
 from unplait.latent.transfer import project_study, standardised_genes
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import subject_column
-from unplait.prepare.study import Study
 
 # Refits of a compendium use this many of its samples, or this many for each LV if that is more.
 MOST_SAMPLES, SAMPLES_AN_LV = 4000, 8

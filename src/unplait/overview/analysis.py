@@ -12,6 +12,8 @@ from unplait.cells.api import Deconvolution, deconvolve
 from unplait.comparison.compare import FINDING_FDR, Comparison, answer
 from unplait.comparison.measurements import Measurements
 from unplait.comparison.question import Question
+from unplait.core.levels import OUTCOME, SUBJECT, is_grouping
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, count, require
 from unplait.genemap.pipeline import Gated, make_map
 from unplait.genemap.settings import Embedding, Filters, Gating, Scope
@@ -26,10 +28,8 @@ from unplait.latent.settings import Settings
 from unplait.latent.trust import fit_and_judge
 from unplait.notes import note, prefixed, recording
 from unplait.overview.agreement import Lens, group_signals, pair_features
-from unplait.prepare.levels import OUTCOME, SUBJECT, is_grouping
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 
 TITLES = {"latent": "Latent variables", "cells": "Cell composition", "map": "Gene map"}
 _NOUNS = {"latent": "LV", "cells": "cell type", "map": "gate"}

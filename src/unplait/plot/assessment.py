@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.io.sheets import sheet_column
 from unplait.latent.model import NAMING_FDR
 from unplait.latent.projection import MIN_COVERAGE
@@ -21,7 +22,6 @@ from unplait.plot.style import (
     short,
     styled,
 )
-from unplait.prepare.levels import as_labels, ordered_levels
 
 
 def _histogram(

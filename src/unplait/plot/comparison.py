@@ -9,6 +9,7 @@ import pandas as pd
 from unplait.comparison.compare import Comparison
 from unplait.comparison.meta import MetaAnalysis
 from unplait.comparison.ranking import annotations_of
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.errors import listing, require
 from unplait.io.sheets import Sheet, read_samples, sheet_column
 from unplait.plot.features import draw_by
@@ -27,7 +28,6 @@ from unplait.plot.style import (
     styled,
 )
 from unplait.prepare.harmonise import rescale
-from unplait.prepare.levels import as_labels, ordered_levels
 
 _MOST_SAMPLES = 600
 

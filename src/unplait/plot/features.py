@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.errors import listing, require
 from unplait.io.sheets import Sheet, read_samples, sheet_column
 from unplait.plot.style import (
@@ -21,7 +22,6 @@ from unplait.plot.style import (
     short,
     styled,
 )
-from unplait.prepare.levels import as_labels, ordered_levels
 
 
 @styled

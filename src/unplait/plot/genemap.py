@@ -12,6 +12,7 @@ from matplotlib.colors import Normalize, to_rgba, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.errors import require
 from unplait.genemap.displays import Display, display
 from unplait.genemap.model import GeneMap
@@ -20,7 +21,6 @@ from unplait.genemap.summaries import clustered_means
 from unplait.io.sheets import sheet_column
 from unplait.plot.heat import draw_heat, draw_tree
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, colour, dots, panels, short, styled
-from unplait.prepare.levels import as_labels, ordered_levels
 
 UNGATED = "#D3D7DC"
 MOST_PANELS, _MOST_IN_LEGEND, _MOST_NAMED = 24, 32, 25

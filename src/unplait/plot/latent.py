@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from unplait.core.study import Data
 from unplait.errors import require
 from unplait.latent.model import STABLE_FROM, Model, model_of
 from unplait.latent.transfer import load_for, project_study, standardised_genes
 from unplait.notes import prefixed
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, feature_title, panels, short, styled
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 
 _MOST_COLUMNS = 400
 

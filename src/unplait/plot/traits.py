@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from unplait.core.levels import ordered_levels
 from unplait.errors import listing, require
 from unplait.plot.style import BLUE, GREY, INK, ORANGE, Figure, dots, feature_title, panels, short, styled
-from unplait.prepare.levels import ordered_levels
 
 if TYPE_CHECKING:
     from unplait.traits.association import Associations

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unplait.prepare.levels import TIME, is_grouping
+from unplait.core.levels import TIME, is_grouping
 from unplait.stats.explained import adjusted_r2
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from unplait.core.study import Data, Study
 from unplait.genes.species import detect_species
 from unplait.io.sheets import Sheet
 from unplait.io.workspace import Workspace
@@ -13,7 +14,6 @@ from unplait.prepare.loading import load_study
 from unplait.prepare.pipeline import prepare_study
 from unplait.prepare.reading import Preparation, Reading
 from unplait.prepare.scale import detect_scale, examined
-from unplait.prepare.study import Data, Study
 
 
 def read_expression(

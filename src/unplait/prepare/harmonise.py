@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from unplait.prepare.batches import batch_rows
-from unplait.prepare.moments import Moments
+from unplait.core.batches import batch_rows
+from unplait.core.moments import Moments
 
 NEIGHBOURS = 10
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from unplait.core.study import Study, check_sample_ids
 from unplait.errors import concerning, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.io.lazy import stacked, take_columns
 from unplait.io.table import Table
 from unplait.notes import note, prefixed
-from unplait.prepare.study import Study, check_sample_ids
 
 
 def stack_samples(tables: list[Table], names: list[str]) -> Table:

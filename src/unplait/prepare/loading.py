@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.study import Data, Study, check_sample_ids
 from unplait.errors import concerning, count, require
 from unplait.genes import OTHER
 from unplait.io import counters
@@ -21,7 +22,6 @@ from unplait.prepare.joining import join_studies, stack_samples
 from unplait.prepare.naming import KnownIds, Merging, name_genes, samples_in_rows
 from unplait.prepare.reading import Reading
 from unplait.prepare.scale import DESCRIPTIONS, check_one_scale, check_stated_scale, detect_scale, examined
-from unplait.prepare.study import Data, Study, check_sample_ids
 from unplait.progress import track
 
 STREAM_ABOVE_VALUES = 50_000_000

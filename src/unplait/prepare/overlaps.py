@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from unplait.core.moments import Moments
 from unplait.errors import count, listing
 from unplait.notes import note, prefixed
-from unplait.prepare.moments import Moments
 from unplait.prepare.studies import Labelled
 from unplait.stats.same_people import same_people, telling_genes
 

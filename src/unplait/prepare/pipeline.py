@@ -5,6 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.batches import batch_rows
+from unplait.core.blocks import Block, split, with_shared_batches
+from unplait.core.covariates import beside_groups, column_terms
+from unplait.core.study import Study
 from unplait.errors import concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import align_sets
@@ -15,12 +19,8 @@ from unplait.io.sheets import sheet_column
 from unplait.io.workspace import Workspace
 from unplait.notes import note, prefixed
 from unplait.prepare import harmonise
-from unplait.prepare.batches import batch_rows
-from unplait.prepare.blocks import Block, split, with_shared_batches
-from unplait.prepare.covariates import beside_groups, column_terms
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Preparation
-from unplait.prepare.study import Study
 from unplait.prepare.units import to_unit
 from unplait.progress import track
 

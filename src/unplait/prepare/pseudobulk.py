@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unplait.core.levels import as_labels
 from unplait.errors import concerning, count, listing, require
 from unplait.io.annotated import is_anndata, open_container
 from unplait.io.lazy import as_matrix, opened
 from unplait.io.sheets import sheet_column
 from unplait.io.text import existing
 from unplait.notes import note
-from unplait.prepare.levels import as_labels
 from unplait.progress import track
 
 _VALUES_AT_ONCE = 1 << 26

@@ -9,16 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import REFERENCES, SUBJECT, as_labels, ordered_levels, select_samples
+from unplait.core.study import Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.io.grid import read_grid
 from unplait.io.sheets import frame_from_grid, label_key, level_name, sheet_column
 from unplait.io.text import existing
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import REFERENCES, SUBJECT, as_labels, ordered_levels, select_samples
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Study
 
 # A table's path; the table itself; or by name, each study's (expression, sheet), AnnData, or dictionary of columns.
 Studies: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any]

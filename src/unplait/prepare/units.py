@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.study import Study
 from unplait.errors import count, require
 from unplait.genes import OTHER
 from unplait.genes.catalogue import gene_lengths
@@ -13,7 +14,6 @@ from unplait.genes.identifiers import locate, to_symbols
 from unplait.io.features import read_named_numbers
 from unplait.io.lazy import mapped
 from unplait.notes import note, prefixed
-from unplait.prepare.study import Study
 
 
 def lengths_of(study: Study, given: Path | None) -> np.ndarray:

@@ -8,9 +8,9 @@ from unplait.classify.evaluation import TUNED, Evaluation
 from unplait.classify.model import Classifier
 from unplait.classify.prediction import Prediction
 from unplait.classify.training import Training
+from unplait.core.levels import is_grouping
 from unplait.errors import count, listing
 from unplait.plot import classify as plot
-from unplait.prepare.levels import is_grouping
 
 Section = dict[str, Any]
 _AUC = (

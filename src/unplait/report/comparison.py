@@ -7,7 +7,7 @@ import pandas as pd
 from unplait import plot
 from unplait.comparison.compare import FINDING_FDR, Comparison, findings_by_contrast
 from unplait.comparison.question import Question
-from unplait.prepare.levels import TIME, is_grouping
+from unplait.core.levels import TIME, is_grouping
 
 CONTRASTS_DRAWN = 4
 ROWS_SHOWN = 500

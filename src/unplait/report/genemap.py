@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from unplait import plot
+from unplait.core.levels import is_grouping
 from unplait.errors import require, require_choice
 from unplait.genemap.clusterings import Clusterings
 from unplait.genemap.displays import DISPLAYS, display, display_series
@@ -18,7 +19,6 @@ from unplait.plot import genemap as draw
 from unplait.plot import map_checks, map_movies
 from unplait.plot.style import Figure
 from unplait.prepare.annotations import telling_views
-from unplait.prepare.levels import is_grouping
 
 _SETS_SHOWN, _VIEWS_SHOWN, _GENES_LISTED = 3, 2, 1500
 

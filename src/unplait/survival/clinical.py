@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from unplait.core.covariates import Names, column_terms
+from unplait.core.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note
-from unplait.prepare.covariates import Names, column_terms
-from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
 
 _BAD = r"dead|death|died|deceased|expired|event|relapsed?|recurr(ed|ence)|progress(ed|ion)|metastasis|failed|failure"
 # cBioPortal writes 1:DECEASED and 0:LIVING.
@@ -128,7 +128,7 @@ def plan_covariates(sheet: pd.DataFrame, columns: Names) -> list[Covariate]:
     """Which are numbers and which groups, by the rules of any design, which also refuse confounding."""
     if not (terms := column_terms(sheet, columns)):
         return []
-    from unplait.prepare.design import build_design
+    from unplait.core.design import build_design
 
     design = build_design(" + ".join(terms.values()), sheet)
     return [Covariate(title, design.levels(variable)) for variable, title in design.titles.items()]

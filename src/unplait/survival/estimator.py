@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from unplait.core.study import Data
 from unplait.errors import require
 from unplait.io.sheets import Sheet
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.survival.fitting import fit_signature
 from unplait.survival.options import PERMUTATIONS, Options
 from unplait.survival.performance import Performance

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unplait.core.moments import Moments, row_blocks
+from unplait.core.reference import Reference
+from unplait.core.study import Data, Study
 from unplait.enrichment.lists import choose_lists, read_lists
 from unplait.errors import concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import Membership, align_sets
 from unplait.io.sheets import Sheet
-from unplait.latent.reference import Reference
 from unplait.notes import note, prefixed
-from unplait.prepare.moments import Moments, row_blocks
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 from unplait.stats import Z_95
 from unplait.survival import performance as judged
 from unplait.survival.absent import common_factors

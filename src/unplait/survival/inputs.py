@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.comparison.measurements import features_or_study, sheet_beside
+from unplait.core.study import Data, Study
 from unplait.enrichment.lists import is_map, read_lists
 from unplait.errors import InputError, listing, require
 from unplait.genes import OTHER
@@ -21,7 +22,6 @@ from unplait.io.sheets import Sheet
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data, Study
 from unplait.stats.arrays import mean_about, mean_of_seen
 
 

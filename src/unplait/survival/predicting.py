@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.levels import select_samples
+from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.identifiers import locate, to_symbols, too_few_in_common
 from unplait.io.sheets import Sheet
 from unplait.notes import note, prefixed
-from unplait.prepare.levels import select_samples
 from unplait.prepare.reading import Reading
 from unplait.prepare.scale import DESCRIPTIONS
-from unplait.prepare.study import Data, Study
 from unplait.survival.absent import weighted_sums
 from unplait.survival.clinical import covariate_terms, read_follow_up
 from unplait.survival.inputs import Inputs, derive_features, read_genes, read_inputs

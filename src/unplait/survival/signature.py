@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.reference import Reference
 from unplait.errors import require
 from unplait.io.saved import reading_saved, write_saved
-from unplait.latent.reference import Reference
 from unplait.latent.storage import plain_index, reference_from, reference_parts
 from unplait.survival.clinical import Covariate
 

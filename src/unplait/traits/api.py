@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from unplait.core.study import Data
 from unplait.errors import concerning
 from unplait.io.sheets import Sheet
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.traits.options import Scan
 
 if TYPE_CHECKING:

@@ -9,16 +9,16 @@ import pandas as pd
 from scipy.special import chdtri
 
 from unplait.comparison.measurements import Measurements, load_measurements
+from unplait.core.covariates import column_terms, with_intercept
+from unplait.core.levels import as_labels, subject_column
+from unplait.core.study import Data
 from unplait.errors import concerning, count, listing, require
 from unplait.io.features import feature_file
 from unplait.io.results import read_record
 from unplait.io.sheets import Sheet
 from unplait.notes import note
-from unplait.prepare.covariates import column_terms, with_intercept
-from unplait.prepare.levels import as_labels, subject_column
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import by_missingness
 from unplait.traits.genotypes import Genotypes, Source, genotypes_of, open_genotypes

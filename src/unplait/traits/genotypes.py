@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
 
+from unplait.core.study import check_sample_ids
 from unplait.errors import InputError, listing, parsing, require
 from unplait.io.expression import is_text, read_parquet
 from unplait.io.grid import Grid, clean_name, find_delimiter, parse_grid, read_grid, split_line
@@ -22,7 +23,6 @@ from unplait.io.text import WORKBOOKS, decode, existing, suffix
 from unplait.notes import prefixed
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import check_sample_ids
 from unplait.progress import track
 from unplait.traits import parsing as kernels
 from unplait.traits.variants import VCF_LABELS, label_columns

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.covariates import column_terms, with_intercept
+from unplait.core.study import Study
 from unplait.errors import count, listing, require
 from unplait.latent.model import Model
 from unplait.latent.transfer import project_study
 from unplait.notes import note
-from unplait.prepare.covariates import column_terms, with_intercept
-from unplait.prepare.study import Study
 from unplait.stats.linear import by_missingness, reduced_svd
 
 MIN_DF = 3

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from unplait.core.levels import OUTCOME, as_labels, is_grouping, ordered_levels, subject_column
 from unplait.notes import prefixed
-from unplait.prepare.levels import OUTCOME, as_labels, is_grouping, ordered_levels, subject_column
 
 MOST_LEVELS = 30
 

@@ -12,13 +12,13 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel
 
+from unplait.core.study import Study
 from unplait.errors import InputError, concerning, require
 from unplait.io.sheets import read_samples
 from unplait.io.tsv import write_table
 from unplait.io.worksheets import small_worksheets
 from unplait.notes import prefixed, recording
 from unplait.prepare.reading import Reading
-from unplait.prepare.study import Study
 from unplait.web.columns import describe_columns, likely_group
 from unplait.web.keeping import free_name, kept, private_folder, read_state, write_state
 from unplait.web.problems import NotFound

@@ -11,13 +11,13 @@ from typing import Any
 
 import pandas as pd
 
+from unplait.core.levels import ordered_levels
 from unplait.errors import InputError, require
 from unplait.genemap import api
 from unplait.genemap.gate_files import gates_as_json
 from unplait.genemap.gates import COLOURS, MOST_GATES, Gate
 from unplait.genemap.model import GeneMap
 from unplait.notes import prefixed
-from unplait.prepare.levels import ordered_levels
 from unplait.web.answers import drawing
 from unplait.web.catalogue import DRAWN_GATES, Result
 from unplait.web.keeping import kept

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from unplait.core.levels import REFERENCES
 from unplait.errors import InputError, require
 from unplait.io.tsv import write_table
-from unplait.prepare.levels import REFERENCES
 from unplait.web.catalogue import Result
 from unplait.web.columns import is_groups, varies
 from unplait.web.forms import Form, Source, Unanswerable, of_dataset, option

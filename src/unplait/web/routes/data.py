@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from unplait.core.levels import as_labels
 from unplait.errors import InputError, require
 from unplait.io.results import whole_file
 from unplait.notes import prefixed
-from unplait.prepare.levels import as_labels
 from unplait.web import datasets
 from unplait.web.datasets import Corrections, Role
 from unplait.web.problems import TooLarge

@@ -11,10 +11,10 @@ import pandas as pd
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 
+from unplait.core.levels import as_labels, ordered_levels
 from unplait.errors import InputError, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note
-from unplait.prepare.levels import as_labels, ordered_levels
 
 # Numbers in such a column are labels.
 _LABELS = re.compile(

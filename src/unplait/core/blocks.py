@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from unplait.core.batches import batch_rows
+from unplait.core.moments import Moments
 from unplait.io.lazy import Matrix, Rows, take_rows
 from unplait.io.workspace import Workspace
-from unplait.prepare.batches import batch_rows
-from unplait.prepare.moments import Moments
 from unplait.progress import track
 
 BLOCK_VALUES = 16_000_000

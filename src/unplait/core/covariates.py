@@ -39,7 +39,7 @@ def with_intercept(sheet: pd.DataFrame, terms: dict[str, str]) -> np.ndarray:
     """The intercept comes first."""
     if not terms:
         return np.ones((len(sheet), 1))
-    from unplait.prepare.design import build_design
+    from unplait.core.design import build_design
 
     with prefixed(None):
         design = build_design(" + ".join(terms.values()), sheet)
@@ -52,7 +52,7 @@ def beside_groups(sheet: pd.DataFrame, terms: dict[str, str], groups: str) -> np
     """The terms' part of a design that also has the column `groups`, with which they must not be confounded."""
     if not terms:
         return np.empty((len(sheet), 0))
-    from unplait.prepare.design import build_design
+    from unplait.core.design import build_design
 
     design = build_design(" + ".join([f"C(`{groups}`)", *terms.values()]), sheet)
     return design.matrix[:, design.terms["v0",].stop :]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.normalisation import Normalisation, learn_normalisation
 from unplait.errors import InputError, concerning, listing, require
 from unplait.genes import OTHER
 from unplait.genes.catalogue import missing
 from unplait.genes.identifiers import translate
 from unplait.io.lazy import Matrix, mapped, probe_rows, take_columns, take_rows
 from unplait.io.sheets import Sheet, read_samples
-from unplait.prepare.normalise import Normalisation, learn_normalisation
 
 # A DataFrame, AnnData, a path, a Study, or a list of them.
 Data = Any

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from unplait.prepare.normalise import Normalisation
+from unplait.core.normalisation import Normalisation
 
 
 @dataclass(frozen=True)

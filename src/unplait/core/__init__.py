@@ -1,0 +1,1 @@
+"""The types that every verb shares: Study, Design, Features, Reference and Featurizer."""
