@@ -15,7 +15,7 @@ from typing import Any
 from unplait.errors import InputError, concerning, listing, require
 
 RECORD = "run.json"
-_LOCK = ".unplait-lock"
+_LOCK, _EARLIER = ".unplait-lock", "unplait-earlier-"
 _PARTIAL = f".unplait-partial-{zlib.crc32(socket.gethostname().encode()):08x}-"
 _WHOLE_HASH_BYTES = 1 << 28
 
@@ -64,6 +64,10 @@ def _replaceable(folder: Path, command: str, names: Iterable[str], inputs: Itera
         listed = (path for path in folder.iterdir() if path.name in record["outputs"])
         earlier = {path.name: path for path in listed if record["outputs"][path.name] == checksum(path)}
         earlier[RECORD] = folder / RECORD
+    elif aside := sorted(folder.glob(f"{_EARLIER}*/{RECORD}")):
+        raise InputError(
+            f"another run is replacing this result, or stopped while it did. {_kept_in(aside[0].parent)}"
+        )
     foreign = [
         name
         for name in names
@@ -73,13 +77,26 @@ def _replaceable(folder: Path, command: str, names: Iterable[str], inputs: Itera
         not foreign,
         f"already has {listing(foreign)}, which unplait did not write or which changed since. Choose another folder.",
     )
-    places = {place for path in inputs for place in (path.resolve(), *path.resolve().parents)}
-    used = places & {path.resolve() for path in earlier.values()}
-    require(
-        not used,
-        f"{listing(path.name for path in used)} is an input, and would be replaced. Choose another folder.",
-    )
+    for path in inputs if earlier else []:
+        require(
+            not _is_among(path, earlier.values()),
+            f"{path} is an input, and would be replaced. Choose another folder.",
+        )
     return sorted(earlier.values(), key=lambda path: path.name != RECORD)
+
+
+def _is_among(source: Path, files: Iterable[Path]) -> bool:
+    """Whether an input, or a file of an input folder, is one of these or lies inside one, wherever links lead."""
+    parts = [
+        Path(os.path.realpath(part)) for part in (source, *(source.iterdir() if source.is_dir() else ()))
+    ]
+    places = {place for part in parts for place in (part, *part.parents)}
+    # The system compares the folders, since some disks ignore the case of names.
+    return any(
+        place.name == file.name and place.exists() and place.parent.samefile(file.parent)
+        for file in map(Path.resolve, files)
+        for place in places
+    )
 
 
 @contextmanager
@@ -132,12 +149,47 @@ def _publish(staging: Path, folder: Path, command: str, inputs: list[Path]) -> N
     try:
         # run.json leaves first and arrives last: a folder without it is never taken for a whole result.
         new = sorted(staging.iterdir(), key=lambda path: path.name == RECORD)
-        for old in _replaceable(folder, command, [path.name for path in new], inputs):
-            old.rename(staging / f"{old.name}.replaced")
-        for path in new:
-            path.rename(folder / path.name)
+        _exchange(folder, _replaceable(folder, command, [path.name for path in new], inputs), new)
     finally:
         (folder / _LOCK).rmdir()
+
+
+def _exchange(folder: Path, old: list[Path], new: list[Path]) -> None:
+    """The old files wait in a folder that nothing clears away, until the new ones are all in place."""
+    aside = folder / f"{_EARLIER}{secrets.token_hex(4)}"
+    moves = [*((path, aside / path.name) for path in old), *((path, folder / path.name) for path in new)]
+    begun: list[tuple[Path, Path]] = []
+    try:
+        aside.mkdir()
+        for source, target in moves:
+            begun.append((source, target))  # first, since an interrupt can come just after the rename
+            source.rename(target)
+    except BaseException as error:
+        _put_back(begun, aside)
+        if isinstance(error, OSError) and begun:
+            raise InputError(
+                f"{begun[-1][0].name} cannot be replaced ({error.strerror or error}). If it is open in another program, "
+                "close it and run again. The folder is as it was."
+            ) from error
+        raise
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def _put_back(begun: list[tuple[Path, Path]], aside: Path) -> None:
+    try:
+        for source, target in reversed(begun):
+            if not os.path.lexists(source):
+                target.rename(source)
+    except BaseException as error:  # a second interrupt too
+        raise InputError(
+            f"the result could not be replaced, nor the folder put back as it was. {_kept_in(aside)}"
+        ) from error
+    with suppress(OSError):
+        aside.rmdir()
+
+
+def _kept_in(aside: Path) -> str:
+    return f"Nothing was deleted: the earlier files that are not in place are in {aside}. Move them back, or choose another folder."
 
 
 @contextmanager
