@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from unplait.genes.collections import COLLECTIONS, DEFAULT
 from unplait.io.resources import Resources
 from unplait.notes import recording
 from unplait.prepare.reading import Reading
@@ -66,6 +67,7 @@ LargeOptions = Annotated[Resources, Parameter(name="*", group="Large inputs")]
 DEFAULT_RESOURCES = Resources()
 DEFAULT_READING = Reading()
 MOST_ROWS_AS_TEXT = 20_000
+_KEYWORDS = (*COLLECTIONS, DEFAULT, "study", "training")
 
 
 @dataclass
@@ -132,7 +134,9 @@ def running(command: str, arguments: dict[str, Any], extra_inputs: list[Path] | 
         if name != "work_dir"
         for item in (value if isinstance(value, list) else [value])
     ]
-    inputs = [item for item in [*given, *(extra_inputs or [])] if isinstance(item, Path) and item.exists()]
+    # --sets hallmark means the built-in collection, even beside a folder of that name.
+    named = [path for path in extra_inputs or [] if path.is_file() or str(path).lower() not in _KEYWORDS]
+    inputs = [item for item in [*given, *named] if isinstance(item, Path) and item.exists()]
     record: dict[str, Any] = {
         "program": "unplait",
         "version": version("unplait"),
@@ -155,6 +159,7 @@ def running(command: str, arguments: dict[str, Any], extra_inputs: list[Path] | 
             "inputs": {str(path): checksum(path) for path in inputs},
             "seconds": round(time.monotonic() - started, 2),
         }
+        workspace.check_inputs()
     print(
         *run.summary,
         f"Wrote {out}" + ("" if "report.html" not in record["outputs"] else f"; open {out / 'report.html'}"),

@@ -13,6 +13,7 @@ from scipy import sparse
 from unplait.errors import parsing, require
 from unplait.io.hdf5 import writing_h5ad
 from unplait.io.lazy import Rows, Stored, as_matrix, opened
+from unplait.io.stamps import file_stamp
 from unplait.io.table import Table, labels
 from unplait.io.text import existing, suffix
 
@@ -54,7 +55,8 @@ def open_container(path: Path, layer: str | None, origin: str | None = None) -> 
     """A table whose values are still on disk."""
     from anndata.io import read_elem
 
-    with parsing("AnnData or ARCHS4's HDF5"), opened(path) as root:
+    stamp = file_stamp(path, deep=False)
+    with parsing("AnnData or ARCHS4's HDF5"), opened(path, stamp) as root:
         if "data" in root and "meta" in root:
             key, table = "data/expression", _archs4(root)
         else:
@@ -76,7 +78,8 @@ def open_container(path: Path, layer: str | None, origin: str | None = None) -> 
         shape == (len(table.rows), len(table.columns)),
         f"is damaged: its matrix is {shape}, with {len(table.rows):,} and {len(table.columns):,} labels.",
     )
-    return table.with_values(Rows.of(Stored(path.absolute(), key, (shape[0], shape[1]), origin or str(path))))
+    stored = Stored(path.absolute(), key, (shape[0], shape[1]), origin or str(path), stamp)
+    return table.with_values(Rows.of(stored))
 
 
 def container_size(path: Path) -> float:
@@ -117,7 +120,7 @@ def _archs4(root: Any) -> Table:
 def is_stored_by_column(values: Rows) -> bool:
     """Whether it is a sparse matrix whose rows, as they will be read, are scattered over the whole file."""
     stored = values.pieces[0].stored
-    with opened(stored.path) as root:
+    with opened(stored.path, stored.stamp) as root:
         return bool(
             root[stored.key].attrs.get("encoding-type")
             == ("csr_matrix" if stored.transposed else "csc_matrix")

@@ -22,9 +22,10 @@ from unplait.io.expression import is_text, read_plain, recognise
 from unplait.io.grid import Grid, find_delimiter, parse_grid, parse_rows, squeezed
 from unplait.io.layout import rows_of_values, table_from_grid
 from unplait.io.results import whole_file
+from unplait.io.stamps import unchanged
 from unplait.io.table import Table
 from unplait.io.text import decode, suffix
-from unplait.io.workspace import Workspace, file_stamp, key_of
+from unplait.io.workspace import Workspace, key_of
 
 TEXT_BYTES_AT_ONCE = 1 << 25
 # Text is rarely under 6 bytes a value, or gzip's output under 1.5.
@@ -40,28 +41,35 @@ def estimated_values(path: Path) -> float:
 
 def open_table(path: Path, layer: str | None, workspace: Workspace) -> Table:
     """As read_table, but the values stay on disk."""
+    stamp = workspace.watch(path)
     original = open_container(path, layer) if suffix(path) in CONTAINERS else None
     if original and not is_stored_by_column(original.values):
         return recognise(original, path)
-    converted = workspace.file(f"converted-{key_of(file_stamp(path), layer)}.h5ad")
+    converted = workspace.file(f"converted-{key_of(str(path.resolve()), stamp, layer)}.h5ad")
     if not converted.exists():
-        if original:
-            # Its columns are quick to read, so they become the rows of a dense copy.
-            table = original.transposed()
-            blocks: Iterator[tuple[np.ndarray, pd.DataFrame]] = (
-                (table.values[rows], table.rows[rows]) for rows in _slices(*table.values.shape)
-            )
-        else:
-            table, blocks = _text_blocks(path) if _is_large_plain_table(path) else _whole(path, layer)
-        workspace.require_disk(4 * estimated_values(path))
-        about = {
-            name: value
-            for name in ("genes_in", "certain", "scale", "platform", "species")
-            if (value := getattr(table, name))
-        }
-        with whole_file(converted) as partial_file:
-            write_container(partial_file, blocks, table.columns, {"converted": about})
+        with whole_file(converted) as partial_file, unchanged(path):
+            _convert(path, layer, original, partial_file, workspace)
     return recognise(open_container(converted, None, str(path)), path)
+
+
+def _convert(
+    path: Path, layer: str | None, original: Table | None, target: Path, workspace: Workspace
+) -> None:
+    if original:
+        # Its columns are quick to read, so they become the rows of a dense copy.
+        table = original.transposed()
+        blocks: Iterator[tuple[np.ndarray, pd.DataFrame]] = (
+            (table.values[rows], table.rows[rows]) for rows in _slices(*table.values.shape)
+        )
+    else:
+        table, blocks = _text_blocks(path) if _is_large_plain_table(path) else _whole(path, layer)
+    workspace.require_disk(4 * estimated_values(path))
+    about = {
+        name: value
+        for name in ("genes_in", "certain", "scale", "platform", "species")
+        if (value := getattr(table, name))
+    }
+    write_container(target, blocks, table.columns, {"converted": about})
 
 
 def _slices(rows: int, width: int) -> Iterator[slice]:

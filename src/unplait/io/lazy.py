@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from unplait.errors import concerning, parsing
+from unplait.io.stamps import Stamp, unchanged
 
 Step = Callable[[np.ndarray], np.ndarray]
 _VALUES_A_READ = 1 << 22
@@ -19,17 +20,18 @@ _PROBE_RUNS = 40
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """The root group of an HDF5 file or a Zarr store."""
-    if path.is_dir():
-        import zarr
+def opened(path: Path, stamp: Stamp | None = None) -> Iterator[Any]:
+    """The root group of an HDF5 file or a Zarr store, which must not change meanwhile, or have since `stamp`."""
+    with unchanged(path, stamp):
+        if path.is_dir():
+            import zarr
 
-        yield zarr.open_group(path, mode="r")
-    else:
-        import h5py
+            yield zarr.open_group(path, mode="r")
+        else:
+            import h5py
 
-        with h5py.File(path, "r", locking=False) as file:
-            yield file
+            with h5py.File(path, "r", locking=False) as file:
+                yield file
 
 
 def as_matrix(element: Any) -> Any:
@@ -49,6 +51,7 @@ class Stored:
     key: str
     shape: tuple[int, int]
     origin: str  # the user's file, which may have been converted into `path`
+    stamp: Stamp  # from when its labels were read
     transposed: bool = False
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -57,7 +60,7 @@ class Stored:
         step = max(64, _VALUES_A_READ // self.shape[1] // 256 * 256) * (4 if self.transposed else 1)
         # A short gap is cheaper to read through than to seek over.
         breaks = np.flatnonzero((np.diff(rows) > 64) | (np.diff(rows // step) > 0)) + 1
-        with concerning(self.origin), parsing("a matrix"), opened(self.path) as root:
+        with concerning(self.origin), parsing("a matrix"), opened(self.path, self.stamp) as root:
             matrix = as_matrix(root[self.key])
             for start, stop in pairwise([0, *breaks, len(rows)]):
                 span = slice(int(rows[start]), int(rows[stop - 1]) + 1)

@@ -17,21 +17,17 @@ from typing import Any
 
 import numpy as np
 
-from unplait.errors import InputError, require
+from unplait.errors import InputError, concerning, require
+from unplait.io.locks import InUse, locked
 from unplait.io.resources import Resources
 from unplait.io.results import whole_file
+from unplait.io.stamps import Stamp, file_stamp, require_unchanged
 from unplait.notes import note
 from unplait.threads import in_background, own_threads
 
 CHECKPOINT_SECONDS = 20.0
 _MOST_BLOCKS_AT_ONCE = 4
 _OURS = ("converted-*.h5ad", "checkpoint-*", ".partial-*-converted-*", ".partial-*-checkpoint-*")
-
-
-def file_stamp(path: Path) -> list[tuple[str, int, int]]:
-    """What changes when a file, or anything in a folder, does."""
-    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    return [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def key_of(*parts: Any) -> str:
@@ -56,15 +52,46 @@ class Workspace:
     client: Any = None
     inputs: str = ""  # the key of the files that are being streamed, and of how they are read
     _due: float = field(default_factory=lambda: time.monotonic() + CHECKPOINT_SECONDS)
+    _watched: dict[Path, Stamp] = field(default_factory=dict)
+    _lock: ExitStack | None = None
+
+    def claim(self) -> None:
+        """From now on, no other run may use the folder."""
+        if self.folder and not self._lock:
+            with ExitStack() as stack:
+                stack.enter_context(locked(self.folder))
+                self._lock = stack.pop_all()
+
+    def release(self) -> bool:
+        """Whether this run had the folder."""
+        lock, self._lock = self._lock, None
+        if lock:
+            lock.close()
+        return bool(lock)
+
+    def watch(self, path: Path) -> Stamp:
+        """Take a file as a streamed input, which must then stay as it is until the job ends."""
+        with suppress(OSError):  # a job that keeps nothing needs no folder that it can write to
+            self.claim()
+        if path not in self._watched:
+            self._watched[path] = file_stamp(path)
+        return self._watched[path]
+
+    def check_inputs(self) -> None:
+        """Once the reading is done."""
+        while self._watched:
+            path, stamp = self._watched.popitem()
+            with concerning(path):
+                require_unchanged(path, stamp)
 
     def file(self, name: str) -> Path:
         assert self.folder
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.claim()
         return self.folder / name
 
     def resume(self, stage: str, key: str) -> dict[str, np.ndarray] | None:
         """What `save` kept for this stage, if it was of the same input and options."""
-        if not (self.folder and self.inputs and (path := self.folder / f"checkpoint-{stage}.npz").exists()):
+        if not (self.folder and self.inputs and (path := self.file(f"checkpoint-{stage}.npz")).exists()):
             return None
         what = stage.split("-")[0]
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(path) as saved:
@@ -181,16 +208,22 @@ def working(resources: Resources, beside: Path | None = None) -> Iterator[Worksp
         client = (
             stack.enter_context(_cluster(resources)) if resources.scheduler or resources.workers else None
         )
+        workspace = Workspace(folder, resources.stream or client is not None, client)
         try:
-            yield Workspace(folder, resources.stream or client is not None, client)
-            for pattern in _OURS[bool(resources.work_dir) :]:
-                for path in folder.glob(pattern):
-                    path.unlink(missing_ok=True)
+            yield workspace
+            workspace.check_inputs()
+            if folder.is_dir():
+                with suppress(InUse):  # a job that streamed nothing leaves another's files alone
+                    workspace.claim()
+                    for pattern in _OURS[bool(resources.work_dir) :]:
+                        for path in folder.glob(pattern):
+                            path.unlink(missing_ok=True)
         except BaseException:
-            if (beside or resources.work_dir) and folder.is_dir() and any(folder.iterdir()):
+            if workspace.release() and (beside or resources.work_dir) and any(folder.glob("*")):
                 note(f"Finished work is kept in {folder}, and the same command will use it.")
             raise
         finally:
+            workspace.release()
             if not resources.work_dir:
                 with suppress(OSError):
                     folder.rmdir()

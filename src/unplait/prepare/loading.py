@@ -15,7 +15,7 @@ from unplait.io.conversion import estimated_values, open_table
 from unplait.io.expression import expression_files, read_probe_map, read_table
 from unplait.io.lazy import Rows, mapped, probe_rows
 from unplait.io.table import Table, table_from_frame
-from unplait.io.workspace import Workspace, file_stamp, key_of
+from unplait.io.workspace import Workspace, key_of
 from unplait.notes import note, prefixed
 from unplait.prepare.joining import join_studies, stack_samples
 from unplait.prepare.naming import KnownIds, Merging, name_genes, samples_in_rows
@@ -101,7 +101,8 @@ def _streams(paths: list[Path], reading: Reading, workspace: Workspace) -> bool:
     if not any(workspace.folder.glob("converted-*")):  # type: ignore[union-attr]
         workspace.require_disk(4 * sum(size for path, size in sizes.items() if path.suffix not in CONTAINERS))
     workspace.inputs = key_of(
-        reading, *(file_stamp(path) for path in [*paths, *filter(None, [reading.id_map])])
+        reading,
+        *((str(path.resolve()), workspace.watch(path)) for path in [*paths, *filter(None, [reading.id_map])]),
     )
     return True
 
