@@ -51,7 +51,7 @@ class Stored:
     key: str
     shape: tuple[int, int]
     origin: str  # the user's file, which may have been converted into `path`
-    stamp: Stamp  # from when its labels were read
+    stamp: Stamp | None = None  # from when its labels were read
     transposed: bool = False
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
