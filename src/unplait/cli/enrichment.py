@@ -40,7 +40,7 @@ def _model_or_path(source: str) -> Any:
         else path.suffix.lower() in (".h5ad", ".rds", ".zip")
         or source.lower() in ("multiplier", "mousiplier")
     )
-    if not is_model:
+    if not is_model or path.name == "map.h5ad":
         return source
     from unplait.latent.exchange import open_model
 

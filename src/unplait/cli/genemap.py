@@ -94,9 +94,10 @@ def _files(paths: list[Path | None], sets: list[str] | None) -> list[Path]:
 
 def write_map(run: Run, gated: Gated, title: str, workbook: bool = False) -> None:
     from unplait.genemap import export
-    from unplait.genemap.gate_files import GATES_FILE, write_gate_sets, write_gates
+    from unplait.genemap.gate_files import write_gate_sets, write_gates
     from unplait.genemap.movement import gate_fates, moves
-    from unplait.genemap.storage import MAP_FILE, save_map
+    from unplait.genemap.storage import save_map
+    from unplait.io.map_folders import GATES_FILE, MAP_FILE
     from unplait.notes import note
 
     result, gates = gated.map, gated.map.gate_table()

@@ -8,7 +8,8 @@ import pandas as pd
 
 from unplait.errors import concerning, count, listing, require
 from unplait.genes.species import gene_share
-from unplait.io.features import describe_features, feature_file, result_file
+from unplait.io.features import describe_features, feature_file, read_features, result_file
+from unplait.io.gate_means import outdated_means
 from unplait.io.results import read_record
 from unplait.io.sheets import Sheet, read_samples, sheet_ids
 from unplait.notes import note
@@ -47,7 +48,7 @@ def features_or_study(data: Data, samples: Sheet | None, reading: Reading) -> Me
     path = feature_file(Path(data)) if isinstance(data, str | Path) else None
     samples = sheet_beside(data, samples)
     with concerning(path):
-        table = as_table(path or data, reading)
+        table = as_table(read_features(path) if path and outdated_means(path) else path or data, reading)
         ids = set() if samples is None else sheet_ids(samples)
         in_rows, in_columns = (axis.index.isin(ids).sum() for axis in (table.rows, table.columns))
         # Where the sheet does not show the samples' axis, the ids and the format's habit must.

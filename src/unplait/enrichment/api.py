@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from unplait.enrichment.background import MIN_SET_SIZE
-from unplait.enrichment.lists import GATES, choose_lists, is_ids, is_map, read_lists
+from unplait.enrichment.lists import choose_lists, is_ids, read_lists
 from unplait.enrichment.overrepresentation import Enrichment, lists_and_background, over_representation
 from unplait.errors import InputError, concerning, require
 from unplait.genes.collections import COLLECTIONS, DEFAULT
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def _set_sources(sets: Any) -> Any:
     """Gene sets as usual, and also a map's folder, or the ids of one set."""
     if not is_ids(sets):
-        return Path(sets) / GATES if is_map(sets) else sets
+        return sets
     sources = list(sets)
     if len(sources) >= MIN_SET_SIZE and not any(
         not isinstance(each, str) or each in (DEFAULT, *COLLECTIONS) or Path(each).exists()

@@ -13,16 +13,25 @@ from unplait.io.features import read_result_table
 from unplait.io.gene_sets import gather_sets
 from unplait.io.grid import read_grid
 from unplait.io.layout import GENE_HEADER
+from unplait.io.map_folders import DRAWN_GATES, GATE_SETS, GATES_FILE, MAP_FILE
 from unplait.io.results import read_record
 from unplait.io.set_tables import STATISTIC
 from unplait.io.text import existing
 from unplait.notes import prefixed
 
-GATES, MEASURED = "gates.gmt", "genes.tsv"
+MEASURED = "genes.tsv"
 
 
 def is_map(source: object) -> bool:
-    return isinstance(source, str | Path) and (Path(source) / GATES).is_file()
+    """A map's folder, or a file in it that holds its gates."""
+    return isinstance(source, str | Path) and (_folder_of(Path(source)) / GATE_SETS).is_file()
+
+
+def _folder_of(path: Path) -> Path:
+    in_map = (
+        path.name in (GATE_SETS, GATES_FILE, DRAWN_GATES, MAP_FILE) and path.with_name(MEASURED).is_file()
+    )
+    return path.parent if in_map else path
 
 
 def is_ids(source: object) -> bool:
@@ -56,8 +65,9 @@ def _key(name: str) -> str:
     return name.casefold().replace(" ", "").replace("_", "")
 
 
-def map_background(folder: Path) -> tuple[pd.Index, dict[str, Any]]:
+def map_background(source: Path) -> tuple[pd.Index, dict[str, Any]]:
     """The genes that a map's study measured, and the options with which it was read."""
+    folder = _folder_of(source)
     with concerning(folder):
         require(
             (folder / MEASURED).is_file(), f"has no {MEASURED}. Give the measured genes with --background."

@@ -8,7 +8,6 @@ from unplait.genemap.clusterings import compare_clusterings
 from unplait.genemap.displays import DISPLAYS, Display, display, display_series, group_means
 from unplait.genemap.export import write_workbook
 from unplait.genemap.gate_files import read_gates, write_gate_sets, write_gates
-from unplait.genemap.gates import Gate
 from unplait.genemap.gating import annotated, automatic_gates, dbscan_gates, gate_enrichment, polygon_gate
 from unplait.genemap.model import GeneMap
 from unplait.genemap.movement import gate_fates, moves
@@ -17,6 +16,7 @@ from unplait.genemap.robustness import robustness
 from unplait.genemap.settings import Embedding, Filters, Gating, Scope
 from unplait.genemap.storage import open_map, save_map
 from unplait.genemap.tsne import Callback
+from unplait.io.gates import Gate
 from unplait.io.gene_sets import SetSources
 from unplait.io.resources import Resources
 from unplait.io.sheets import Sheet

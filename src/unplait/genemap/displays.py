@@ -10,12 +10,12 @@ import pandas as pd
 
 from unplait.enrichment.lists import read_lists
 from unplait.errors import count, listing, require, require_choice
-from unplait.genemap.gates import Gate
 from unplait.genemap.model import GeneMap
 from unplait.genes import OTHER
 from unplait.genes.collections import COLLECTIONS, enrichment_collections
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import GeneSets, align_sets
+from unplait.io.gates import Gate
 from unplait.io.gene_sets import SetSources, gather_sets
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed

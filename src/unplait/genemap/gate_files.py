@@ -1,6 +1,5 @@
 """Gates as files: our own JSON, a table of polygons, or any gene sets."""
 
-import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,33 +9,44 @@ from typing import Any
 
 import pandas as pd
 
-from unplait.errors import InputError, concerning, count, listing, parsing, require
-from unplait.genemap.gates import MOST_GATES, Gate
+from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genemap.gating import polygon_gate
 from unplait.genemap.model import GeneMap
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import align_sets
 from unplait.io.features import read_result_table
+from unplait.io.gates import MOST_GATES, Gate, GateFile, parse_gates
 from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.io.grid import read_grid
+from unplait.io.map_folders import (
+    DRAWN_GATES,
+    GATES_FILE,
+    MAP_FILE,
+    current_gates,
+    first_gates,
+    gates_changed,
+    gates_digest,
+    gates_file,
+    map_folder,
+    read_gate_file,
+)
 from unplait.io.results import whole_file
 from unplait.io.text import MAX_LIST_CELLS, existing, read_text, suffix
 from unplait.io.tsv import write_gmt
 from unplait.notes import note, prefixed
 
-GATES_FILE = "gates.json"
-_FORMAT, _VERSION = "unplait gates", 1
-
 
 def gates_as_json(gene_map: GeneMap) -> str:
-    gates = [gate.to_dict() for gate in gene_map.gates]
-    content = {"format": _FORMAT, "format_version": _VERSION, "map": gene_map.fingerprint, "gates": gates}
-    return json.dumps(content, ensure_ascii=False)
+    return GateFile(gene_map.gates, gene_map.fingerprint).as_json()
 
 
 def write_gates(gene_map: GeneMap, path: str | Path) -> None:
-    with whole_file(Path(path)) as partial:
-        partial.write_text(gates_as_json(gene_map), encoding="utf-8")
+    path = Path(path)
+    replaces = gates_digest(path.parent) if path.name == DRAWN_GATES else None
+    with whole_file(path) as partial:
+        partial.write_text(
+            GateFile(gene_map.gates, gene_map.fingerprint, replaces).as_json(), encoding="utf-8"
+        )
 
 
 def write_gate_sets(gene_map: GeneMap, path: str | Path) -> None:
@@ -47,12 +57,16 @@ def write_gate_sets(gene_map: GeneMap, path: str | Path) -> None:
 def read_gates(source: SetSources, gene_map: GeneMap, condition: str | None = None) -> tuple[Gate, ...]:
     """Gates for this map. Those of another map keep their genes, and lose their polygons.
 
-    `condition` is the one that polygons were drawn on, unless they say otherwise.
+    A map's folder, or a file of it, gives its current gates. `condition` is the one that other polygons were drawn on,
+    unless they say otherwise.
     """
     if not isinstance(source, str | Path):
         return _from_sets(source, gene_map)
     with concerning(source):
         path = existing(source)
+        folder = map_folder(path)
+        if folder and (path.is_dir() or path.name in (GATES_FILE, MAP_FILE) or gates_changed(folder)):
+            return _of_folder(folder, gene_map)
         path = path / GATES_FILE if path.is_dir() else path
         require(path.exists(), f"has no {GATES_FILE}. Name the file of gates itself.")
         if suffix(path) == ".json":
@@ -64,31 +78,23 @@ def read_gates(source: SetSources, gene_map: GeneMap, condition: str | None = No
         return gene_map.with_gates(gates).gates
 
 
+def _of_folder(folder: Path, gene_map: GeneMap) -> tuple[Gate, ...]:
+    gates, drawn_on = current_gates(folder), read_gate_file(gates_file(folder)).map
+    if drawn_on == gene_map.fingerprint:
+        return gates
+    return carried_over(gates, gene_map, drawn_on is None and first_gates(folder).map == gene_map.fingerprint)
+
+
 def gates_from_json(text: str, gene_map: GeneMap, condition: str | None = None) -> tuple[Gate, ...]:
-    with parsing("a file of gates"):
-        content = json.loads(text)
-        require(
-            isinstance(content, dict) and content.get("format") == _FORMAT,
-            "is not a file of unplait's gates. Give a gates.json, a table of gate, x and y, or gene sets.",
-        )
-        require(
-            content["format_version"] <= _VERSION,
-            f"has format version {content['format_version']}, which is newer than this release reads ({_VERSION}). Upgrade unplait.",
-        )
-        require(len(content["gates"]) <= MOST_GATES, f"has more than {MOST_GATES:,} gates.")
-        gates = [Gate.from_dict(each) for each in content["gates"]]
-    drawn_here = content.get("map") in (None, gene_map.fingerprint)
+    content = parse_gates(text)
+    drawn_here = content.map in (None, gene_map.fingerprint)
     gates = [
         polygon_gate(gene_map, gate.polygon, gate.number, gate.name, gate.colour, gate.condition or condition)
         if gate.polygon and not gate.genes and drawn_here
         else gate
-        for gate in gates
+        for gate in content.gates
     ]
-    return (
-        tuple(gates)
-        if content.get("map") == gene_map.fingerprint
-        else carried_over(gates, gene_map, drawn_here)
-    )
+    return tuple(gates) if content.map == gene_map.fingerprint else carried_over(gates, gene_map, drawn_here)
 
 
 def carried_over(gates: Iterable[Gate], gene_map: GeneMap, keep_polygons: bool = False) -> tuple[Gate, ...]:

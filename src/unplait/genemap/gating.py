@@ -9,10 +9,10 @@ import pandas as pd
 
 from unplait.enrichment.background import Background, best_names
 from unplait.errors import InputError, require
-from unplait.genemap.gates import MOST_GATES, Gate, as_polygon, inside
 from unplait.genemap.islands import by_size, find_islands, without_common_signal
 from unplait.genemap.model import GeneMap
 from unplait.genemap.neighbours import nearest_on_map
+from unplait.io.gates import MOST_GATES, Gate, as_polygon, inside
 from unplait.io.gene_sets import SetSources
 from unplait.notes import note
 
@@ -23,14 +23,9 @@ def gate_of_points(
     gene_map: GeneMap, chosen: np.ndarray, number: int, condition: str | None, **rest: Any
 ) -> Gate:
     """`chosen` marks points of the one condition, or of all."""
-    genes, rows = gene_map.genes, chosen.reshape(-1, len(gene_map.genes))
-    if condition is not None:
-        rest["condition"] = gene_map.find_condition(condition)
-    elif gene_map.conditions:
-        rest["by_condition"] = {
-            name: tuple(genes[row]) for name, row in zip(gene_map.conditions, rows, strict=True)
-        }
-    return Gate.numbered(number, genes[rows.any(axis=0)], **rest)
+    drawn_on = None if condition is None else gene_map.find_condition(condition)
+    gate = Gate.numbered(number, (), condition=drawn_on, **rest)
+    return gate.holding(gene_map.genes, gene_map.conditions, chosen)
 
 
 def _gates_of_labels(gene_map: GeneMap, labels: np.ndarray, condition: str | None) -> tuple[Gate, ...]:

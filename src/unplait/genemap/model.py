@@ -11,9 +11,9 @@ import pandas as pd
 
 from unplait.errors import InputError, listing, require
 from unplait.genemap.filters import FilterStatistics
-from unplait.genemap.gates import MOST_GATES, Gate
 from unplait.genemap.pairing import Pairing
 from unplait.genemap.profiles import coherence, profiles_of, unit_profiles
+from unplait.io.gates import MOST_GATES, Gate, require_distinct
 from unplait.prepare.levels import find_level, is_grouping
 from unplait.stats.arrays import mean_about, mean_of_seen
 
@@ -110,11 +110,7 @@ class GeneMap:
             len(gates) <= MOST_GATES,
             f"there are {len(gates):,} gates, and a map takes at most {MOST_GATES:,}.",
         )
-        for key in ("number", "name"):
-            keys = pd.Index([getattr(gate, key) for gate in gates])
-            require(
-                keys.is_unique, f"two gates have the {key} {listing(keys[keys.duplicated()])}. Change one."
-            )
+        require_distinct(gates)
         return replace(self, gates=gates, whole=None)
 
     def members(self, gate: Gate) -> np.ndarray:

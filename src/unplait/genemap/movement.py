@@ -7,9 +7,9 @@ import pandas as pd
 
 from unplait.errors import require
 from unplait.genemap.density import radius
-from unplait.genemap.gates import inside
 from unplait.genemap.model import GeneMap
 from unplait.genemap.profiles import coherence
+from unplait.io.gates import inside
 
 _FEWEST_GENES = 5
 _MOST, _A_PART = 0.5, 0.2  # shares of a gate's genes

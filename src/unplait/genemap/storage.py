@@ -8,12 +8,13 @@ import pandas as pd
 
 from unplait.errors import concerning, require
 from unplait.genemap.filters import FilterStatistics
-from unplait.genemap.gate_files import GATES_FILE, gates_as_json, gates_from_json, read_gates
+from unplait.genemap.gate_files import gates_as_json, gates_from_json, read_gates
 from unplait.genemap.model import GeneMap
 from unplait.genemap.pairing import Pairing
+from unplait.io.map_folders import MAP_FILE, map_folder
 from unplait.io.saved import reading_saved, saved_kind, write_saved
 
-MAP_FILE, _KIND, _VERSION = "map.h5ad", "map", 1
+_KIND, _VERSION = "map", 1
 _MOST_VALUES_COMPRESSED = 5_000_000
 
 
@@ -52,7 +53,7 @@ def save_map(gene_map: GeneMap, path: str | Path) -> None:
 
 
 def open_map(source: str | Path | GeneMap) -> GeneMap:
-    """A map.h5ad, or the folder that holds one. There, gates.json has the last word on the gates."""
+    """A map.h5ad, or the folder that holds one. A map in its folder has the current gates of that."""
     if isinstance(source, GeneMap):
         return source
     with reading_saved(source, _KIND, _VERSION) as data:
@@ -86,8 +87,8 @@ def open_map(source: str | Path | GeneMap) -> GeneMap:
             settings,
         )
         gates = gates_from_json(data.uns["gates"], gene_map)
-    beside = Path(source) / GATES_FILE
-    return gene_map.with_gates(read_gates(beside, gene_map) if beside.is_file() else gates)
+    folder = map_folder(source)
+    return gene_map.with_gates(read_gates(folder, gene_map) if folder else gates)
 
 
 def _sheet(columns: dict[str, list[object]], samples: pd.Index) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from unplait.errors import InputError, concerning, listing, parsing, require
 from unplait.genes.species import gene_share
 from unplait.io.expression import prepared_files, read_table
+from unplait.io.gate_means import current_means, outdated_means
 from unplait.io.grid import read_grid
 from unplait.io.numbers import NotANumber, classify, find_style, to_numbers
 from unplait.io.results import read_record
@@ -39,6 +40,8 @@ def feature_file(path: Path) -> Path:
 
 def read_features(path: Path) -> pd.DataFrame:
     path = feature_file(path)
+    if folder := outdated_means(path):
+        return current_means(folder).values
     with concerning(path):
         table = read_table(path)
     return pd.DataFrame(table.values, table.rows.index.rename("sample"), table.columns.index)
@@ -89,6 +92,8 @@ def qualified_names(names: pd.Series, matches: pd.Series) -> pd.Series:
 
 def describe_features(path: Path) -> tuple[pd.DataFrame, str | None]:
     """If a verb wrote these activities or gate means: the features' names and top genes, and their model's fingerprint."""
+    if folder := outdated_means(path):
+        return current_means(folder).descriptions, None
     if (
         path.stem == "gate_means"
         and (gates := path.with_name("gates.tsv")).is_file()

@@ -17,7 +17,10 @@ from unplait.genes.collections import COLLECTIONS, DEFAULT, collection_path, def
 from unplait.genes.sets import GeneSets, combine
 from unplait.genes.species import gene_share
 from unplait.io import rds
+from unplait.io.gates import FORMAT as GATES_FORMAT
+from unplait.io.gates import Gate
 from unplait.io.grid import clean_name, parse_grid, read_grid, split_line, workbook_rows
+from unplait.io.map_folders import GATES_FILE, MAP_FILE, current_gates, gates_changed, gates_in, map_folder
 from unplait.io.set_tables import (
     EXPECTED,
     are_lists,
@@ -94,12 +97,21 @@ def _collections(source: OneSource, species: str) -> list[Mapping[str, Collectio
             path.exists(),
             f"no such file or built-in collection. The collections are: {listing([DEFAULT, *COLLECTIONS], 30)}.",
         )
+        folder = map_folder(path)
+        if folder and (path.name in (GATES_FILE, MAP_FILE) or gates_changed(folder)):
+            return [_from_gates(current_gates(folder))]
         sets = _read_file(_in_folder(path) if path.is_dir() else path)
         require(
             any(sets.values()),
             f"holds no gene sets. {EXPECTED}",
         )
         return [sets]
+
+
+def _from_gates(gates: tuple[Gate, ...]) -> GeneSets:
+    sets = {gate.name: list(gate.genes) for gate in gates if gate.genes}
+    require(sets, _NO_GATES)
+    return sets
 
 
 def _in_folder(folder: Path) -> Path:
@@ -123,7 +135,7 @@ def _read_file(path: Path) -> GeneSets:
         content = rds.read_r_object(path)
         return read_gene_sets(content if isinstance(content, dict) else rds.r_frame(content))
     if ending == ".json":
-        return _from_json(read_text(path, MAX_LIST_CELLS))
+        return _from_json(path)
     text = (
         None
         if ending in WORKBOOKS
@@ -147,11 +159,13 @@ def _read_file(path: Path) -> GeneSets:
         return _from_rows(rows)
 
 
-def _from_json(text: str) -> GeneSets:
-    """A list of genes under each name, or as MSigDB has them, under its geneSymbols."""
+def _from_json(path: Path) -> GeneSets:
+    """A list of genes under each name, or as MSigDB has them, under its geneSymbols; or gates."""
     with parsing("JSON"):
-        content = json.loads(text)
+        content = json.loads(read_text(path, MAX_LIST_CELLS))
     require(isinstance(content, dict), "should give a list of genes under the name of each set.")
+    if content.get("format") == GATES_FORMAT:
+        return _from_gates(gates_in(path))
     sets = {
         name: each.get("geneSymbols") if isinstance(each, dict) else each for name, each in content.items()
     }

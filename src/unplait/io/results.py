@@ -52,6 +52,12 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     return None
 
 
+def is_as_written(path: Path) -> bool:
+    """Whether a verb wrote this file of a result, and nobody changed it since."""
+    record = read_record(path.parent)
+    return bool(record and path.is_file() and record["outputs"].get(path.name) == checksum(path))
+
+
 def _replaceable(folder: Path, command: str, names: Iterable[str], inputs: Iterable[Path]) -> list[Path]:
     """The files of an earlier run that this one supersedes. Raises if anything else is in the way."""
     record = read_record(folder)

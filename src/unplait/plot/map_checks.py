@@ -6,8 +6,8 @@ from matplotlib.colors import to_rgba_array
 
 from unplait.genemap.clusterings import Clusterings
 from unplait.genemap.displays import display
-from unplait.genemap.gates import COLOURS
 from unplait.genemap.robustness import RANDOM, Robustness
+from unplait.io.gates import COLOURS
 from unplait.plot.genemap import UNGATED, point_colours, small_maps
 from unplait.plot.style import BLUE, GREY, Figure, panels, short, styled
 

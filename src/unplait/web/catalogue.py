@@ -1,5 +1,6 @@
 """The result folders under the served folders. Requests name them by id, and never by path."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from unplait.errors import InputError
+from unplait.io.map_folders import gates_changed, gates_file, map_folder
 from unplait.io.results import RECORD, read_record
 from unplait.web.problems import NotFound
 
 DEEPEST = 4
-DRAWN_GATES = "drawn-gates.json"
 FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
 _SKIPPED = ("node_modules", "site-packages", "__pycache__", "uploads")
 
@@ -69,7 +71,18 @@ class Result:
 
     @property
     def has_drawn_gates(self) -> bool:
-        return self.has_map and (self.folder / DRAWN_GATES).exists()
+        """Whether the gates were drawn or edited after the result was written."""
+        try:
+            return bool(self.has_map and map_folder(self.folder) and gates_changed(self.whole()))
+        except InputError:  # the page that needs the gates says what is wrong with them
+            return True
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the result or its gates do."""
+        if not self.has_drawn_gates:
+            return str(self.written)
+        return f"{self.written}-{hashlib.sha256(gates_file(self.whole()).read_bytes()).hexdigest()[:12]}"
 
     @property
     def features(self) -> Path | None:

@@ -1,6 +1,5 @@
 """A saved gene map with the gates drawn on it. Those go in a file beside the result's own, which stay as they were written."""
 
-import hashlib
 import os
 import sys
 import threading
@@ -14,13 +13,15 @@ import pandas as pd
 from unplait.errors import InputError, require
 from unplait.genemap import api
 from unplait.genemap.gate_files import gates_as_json
-from unplait.genemap.gates import COLOURS, MOST_GATES, Gate
 from unplait.genemap.model import GeneMap
+from unplait.io.gate_means import current_means
+from unplait.io.gates import COLOURS, MOST_GATES, Gate
+from unplait.io.map_folders import DRAWN_GATES, gates_file, map_folder
 from unplait.notes import prefixed
 from unplait.prepare.levels import ordered_levels
 from unplait.web.answers import drawing
-from unplait.web.catalogue import DRAWN_GATES, Result
-from unplait.web.keeping import kept
+from unplait.web.catalogue import Result
+from unplait.web.keeping import free_name, kept
 from unplait.web.problems import Conflict, NotFound
 
 MOST_SAMPLES_LISTED = 2000
@@ -30,25 +31,22 @@ _saving = threading.Lock()
 
 
 @kept(3)
-def _as_written(result: Result) -> GeneMap:
-    return api.open_map(result.whole())
+def _opened(result: Result) -> GeneMap:
+    with prefixed(None):
+        return api.open_map(result.whole())
 
 
 @kept(3)
-def _with_drawn(result: Result, revision: str) -> GeneMap:
-    written = _as_written(result)
+def _gated(result: Result, revision: str) -> GeneMap:
+    opened, folder = _opened(result), map_folder(result.whole())
     with prefixed(None):
-        return written.with_gates(api.read_gates(result.whole() / DRAWN_GATES, written))
+        return opened.with_gates(api.read_gates(folder, opened)) if folder else opened
 
 
 def current(result: Result) -> tuple[GeneMap, str]:
     """With a revision, which changes whenever the map or its gates do."""
-    if not result.has_drawn_gates:
-        return _as_written(result), str(result.written)
-    revision = (
-        f"{result.written}-{hashlib.sha256((result.whole() / DRAWN_GATES).read_bytes()).hexdigest()[:12]}"
-    )
-    return _with_drawn(result, revision), revision
+    revision = result.revision
+    return _gated(result, revision), revision
 
 
 def layout(gene_map: GeneMap) -> dict[str, Any]:
@@ -118,8 +116,13 @@ def save_gates(result: Result, revision: str, given: list[dict[str, Any]]) -> di
                     gate = api.annotated(gene_map, [gate])[0] if gate.genes else gate
             gene_map.points_of(gate.condition)  # refuses a condition that there is not
             gates.append(gate)
-        api.write_gates(gene_map.with_gates(gates), result.folder / DRAWN_GATES)
-        with (result.folder / DRAWN_GATES).open("rb+") as file:
+        gated, path = gene_map.with_gates(gates), result.folder / DRAWN_GATES
+        if path.exists() and gates_file(result.folder) != path:  # outdated, but somebody's work
+            path.replace(
+                path.with_stem(free_name(path.stem, [each.stem for each in result.folder.iterdir()]))
+            )
+        api.write_gates(gated, path)
+        with path.open("rb+") as file:
             os.fsync(file.fileno())
         return gates_of(result)
 
@@ -163,7 +166,8 @@ def write_current(result: Result, path: Path) -> None:
     elif path.suffix == ".gmt":
         api.write_gate_sets(gene_map, path)
     else:
-        write_table(gene_map.gate_means(), path)
+        with prefixed(None):
+            write_table(current_means(result.whole()).values, path)
 
 
 def warm_up(result: Result) -> None:

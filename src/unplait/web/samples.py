@@ -31,7 +31,8 @@ class SamplePages:
             raise NotFound(f"{result.name} has no table of samples.")
         result.whole()
         self._path, self.whole = path, kept(1)(self._whole)
-        if path.suffix == ".parquet":
+        self._by_column = path.suffix == ".parquet" and not result.has_drawn_gates
+        if self._by_column:
             self.samples = pd.read_parquet(path, columns=[]).index
             self.features = pd.Index(parquet.read_schema(path).names).drop(self.samples.name)
         else:
@@ -49,7 +50,7 @@ class SamplePages:
         self.sheet_of, self.column = kept(8)(self._sheet_of), kept(8)(self._column)
 
     def _whole(self) -> pd.DataFrame:
-        if self._path.suffix == ".parquet":
+        if self._by_column:
             return parquet.read_table(self._path).to_pandas(split_blocks=True)
         return read_features(self._path)
 
@@ -57,7 +58,7 @@ class SamplePages:
         """Of a compendium it is read alone, in a hundredth of the time of the whole table."""
         if feature not in self.features:
             raise NotFound(f"there is no {feature} in these results.")
-        if self._path.suffix == ".parquet":
+        if self._by_column:
             return pd.DataFrame(
                 {feature: parquet.read_table(self._path, columns=[feature])[0].to_numpy()}, self.samples
             )
@@ -160,5 +161,9 @@ def result_sheet(result: Result) -> pd.DataFrame:
 
 
 @kept(3)
-def sample_pages(result: Result) -> SamplePages:
+def _pages(result: Result, revision: str) -> SamplePages:
     return SamplePages(result)
+
+
+def sample_pages(result: Result) -> SamplePages:
+    return _pages(result, result.revision)

@@ -62,7 +62,7 @@ export async function resultPage(key, [section, ...rest], view) {
     }),
     h("nav.tabs", {"aria-label": "Views of this result"}, tabs.map(([name, title]) => h("a", {href: link(["results", key, name]), "aria-current": name === current[0] ? "page" : null}, title))),
     inside.length > 0 && current === tabs[0] && h(".tiles", inside.map(resultTile)),
-    result.has_drawn_gates && current[0] !== "map" && notice("", "This page is about the gates that the map was made with, and not those changed since.",
+    result.has_drawn_gates && !["map", "samples"].includes(current[0]) && notice("", "This page is about the gates that the map was made with, and not those changed since.",
       !site.published && h("a.button", {href: link(["run", "gate"], {source: `result:${key}`})}, "Report on the present gates")),
     later(Promise.resolve().then(() => draw(result, rest, view))));
 }

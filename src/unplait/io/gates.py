@@ -1,12 +1,14 @@
-"""A gate: a named set of the map's genes, perhaps with the polygon that was drawn round them."""
+"""A gate: a named set of the map's genes, perhaps with the polygon that was drawn round them; and gates as JSON."""
 
+import json
 import re
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from unplait.errors import InputError, require
+from unplait.errors import InputError, listing, parsing, require
 
 # Okabe and Ito's colours, and then Tol's. Grey is kept for the genes outside the gates.
 COLOURS = (
@@ -14,6 +16,7 @@ COLOURS = (
     *("#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#DDCC77", "#6699CC", "#661100"),
 )
 MOST_GATES, MOST_CORNERS = 1000, 10_000
+FORMAT, _VERSION = "unplait gates", 2
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,14 @@ class Gate:
     def title(self) -> str:
         return f"{self.name}  {self.annotation.replace('_', ' ')}".strip()
 
+    def holding(self, genes: pd.Index, conditions: list[str], chosen: np.ndarray) -> "Gate":
+        """With the genes of the points that `chosen` marks: among those of its one condition, or of all."""
+        rows = chosen.reshape(-1, len(genes))
+        split = None
+        if conditions and self.condition is None:
+            split = {name: tuple(genes[row]) for name, row in zip(conditions, rows, strict=True)}
+        return replace(self, genes=tuple(genes[rows.any(axis=0)]), by_condition=split)
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -82,6 +93,44 @@ class Gate:
             "annotation": str(parts["annotation"] or ""),
         }
         return cls.numbered(number, **parts)
+
+
+class GateFile(NamedTuple):
+    gates: tuple[Gate, ...]
+    map: str | None = None  # the fingerprint of the map that they were drawn on
+    replaces: str | None = None  # of drawn gates: the digest of the gates.json that they were drawn over
+
+    def as_json(self) -> str:
+        """In the oldest version that can hold it."""
+        later = {"format_version": _VERSION, "replaces": self.replaces} if self.replaces else {}
+        gates = [gate.to_dict() for gate in self.gates]
+        content = {"format": FORMAT, "format_version": 1, "map": self.map, **later, "gates": gates}
+        return json.dumps(content, ensure_ascii=False)
+
+
+def parse_gates(text: str) -> GateFile:
+    with parsing("a file of gates"):
+        content = json.loads(text)
+        require(
+            isinstance(content, dict) and content.get("format") == FORMAT,
+            "is not a file of unplait's gates. Give a gates.json, a table of gate, x and y, or gene sets.",
+        )
+        require(
+            content["format_version"] <= _VERSION,
+            f"has format version {content['format_version']}, which is newer than this release reads ({_VERSION}). Upgrade unplait.",
+        )
+        require(len(content["gates"]) <= MOST_GATES, f"has more than {MOST_GATES:,} gates.")
+        gates = tuple(Gate.from_dict(each) for each in content["gates"])
+    require_distinct(gates)
+    return GateFile(
+        gates, *(None if content.get(key) is None else str(content[key]) for key in ("map", "replaces"))
+    )
+
+
+def require_distinct(gates: tuple[Gate, ...]) -> None:
+    for key in ("number", "name"):
+        keys = pd.Index([getattr(gate, key) for gate in gates])
+        require(keys.is_unique, f"two gates have the {key} {listing(keys[keys.duplicated()])}. Change one.")
 
 
 def _gene_list(genes: Any, number: int) -> tuple[str, ...]:
