@@ -99,8 +99,9 @@ def test_the_other_verbs_and_the_app(mapped):
         "mine"
     ]
     outcome = ["--samples", "sheet.csv", "--time", "months", "--event", "status", "--permutations", 0]
-    for data in (["study.tsv", "--genes", mapped], [mapped]):
-        assert "mine" in (done("survival", "fit", *data, *outcome) / "coefficients.tsv").read_text()
+    by_genes = tsv(done("survival", "fit", "study.tsv", "--genes", mapped, *outcome) / "coefficients.tsv")
+    assert set(by_genes.index) <= set(MINE) and len(by_genes)
+    assert list(tsv(done("survival", "fit", mapped, *outcome) / "coefficients.tsv").index) == ["mine"]
     assert list(sample_pages(result).features) == ["mine"]
     edit("gates.json", [{"number": 1, "name": "typed", "genes": MINE[:5]}])
     assert list(maps.current(result)[0].gene_sets()) == list(sample_pages(result).features) == ["typed"]

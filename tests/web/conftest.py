@@ -65,6 +65,12 @@ def published(written):
         yield running
 
 
+@pytest.fixture(scope="session")
+def published_whole(written):
+    with Server(written / "map", "--publish", "--share", "map.h5ad", cwd=written) as running:
+        yield running
+
+
 @pytest.fixture
 def own_map(server, written, request):
     """The name of a map that the server has, and no other test touches."""

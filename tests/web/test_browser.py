@@ -261,8 +261,20 @@ def test_a_paired_map_is_gated_on_one_condition_beside_another(visit, server):
     expect(page.locator(".caption").first).to_contain_text("day 0 → day 7")
 
 
-def test_a_published_map_shows_every_display_and_offers_no_edits(visit, published, written):
-    page = visit(published, "#/results/map")
+def test_published_pages_work_without_the_samples(visit, published):
+    page = visit(published, "#/results/map?kind=rank&gate=1")
+    settle(page)
+    assert page.get_by_label("Colour by").locator("option").count() == 5
+    page.get_by_label("Colour by").select_option("expression")
+    expect(page.locator(".key")).to_contain_text("log2 expression")
+    page.goto(published.address + "#/results/model/lvs/LV1")
+    expect(page.get_by_text("Gene weights", exact=True)).to_be_visible()
+    settle(page)
+    expect(page.locator("nav.tabs a")).to_have_text(["Latent variables", "Tables", "Files"])
+
+
+def test_a_map_published_whole_shows_every_display_and_offers_no_edits(visit, published_whole, written):
+    page = visit(published_whole, "#/results/map")
     gene = tsv(written / "map/map.tsv").iloc[0]
     page.get_by_label("Find genes").fill(gene.name)
     pictures = set()

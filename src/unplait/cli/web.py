@@ -14,6 +14,8 @@ def explore(
     no_browser: bool = False,
     work_dir: Path | None = None,
     publish: bool = False,
+    share: list[str] | None = None,
+    annotation: list[str] | None = None,
     host: str = "127.0.0.1",
 ) -> None:
     """Open the web app: analyse your own files, explore models and draw gates, without code.
@@ -29,10 +31,16 @@ def explore(
     work_dir
         Where uploads and new results go. By default the first folder given that is not itself a result, or else unplait-work.
     publish
-        Serve the folders to others, read-only and with no token: no uploads, jobs or edits.
+        Serve the results named to others, read-only and with no token. Samples, their annotations and reports are withheld unless chosen.
+    share
+        With --publish, a file to serve too, such as activities.tsv or report.html; RESULT/FILE for one result's alone. Repeat it for more.
+    annotation
+        With --publish, a column of the sample sheet that the pages may show. Repeat it for more.
     host
         With --publish, the address to listen on, such as 0.0.0.0 for every network.
     """
+    from unplait.web.publishing import Choices
     from unplait.web.server import serve
 
-    serve(folders or [], work_dir, host, port, publish=publish, browser=not no_browser)
+    choices = Choices(tuple(share or ()), tuple(annotation or ()))
+    serve(folders or [], work_dir, host, port, publish=publish, choices=choices, browser=not no_browser)

@@ -12,6 +12,7 @@ from unplait.errors import InputError
 from unplait.io.map_folders import gates_changed, gates_file, map_folder
 from unplait.io.results import RECORD, read_record
 from unplait.web.problems import NotFound
+from unplait.web.publishing import REPORT, Choices, Shown
 
 DEEPEST = 4
 FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
@@ -28,30 +29,46 @@ class Result:
     name: str = field(compare=False)
     parent: str | None = field(compare=False)
     record: dict[str, Any] = field(compare=False)
+    shown: Shown | None = None  # on a published site; otherwise all is
 
     @property
     def command(self) -> str:
         return str(self.record.get("command"))
 
     @property
-    def files(self) -> list[str]:
+    def summary(self) -> list[str]:
+        """It may name samples and annotations, as the report may."""
+        return list(self.record.get("summary") or []) if self.shows(REPORT) else []
+
+    @property
+    def own_files(self) -> list[str]:
         return [name for name in self.record["outputs"] if self._is_own(name)]
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in self.own_files if self.shows(name)]
+
+    def shows(self, name: str) -> bool:
+        return self.shown is None or name in self.shown.files
+
+    def shows_column(self, name: str) -> bool:
+        return self.shown is None or self.shown.has_column(name)
 
     def _is_own(self, name: str) -> bool:
         path = self.folder / name
         return path.name == name and path.is_file() and not path.is_symlink()
 
-    def file(self, name: str) -> Path:
-        if (name == RECORD or name in self.record["outputs"]) and self._is_own(name):
+    def file(self, name: str, *, withheld_too: bool = False) -> Path:
+        """`withheld_too` is for a page that shows only a part of the file."""
+        listed = name == RECORD or name in self.record["outputs"]
+        if listed and self._is_own(name) and (withheld_too or self.shows(name)):
             return self.folder / name
-        raise NotFound(f"{self.name} has no file {name}.")
+        raise NotFound(f"{self.name} has no {'published ' * bool(self.shown)}file {name}.")
 
-    def table(self, *stems: str) -> Path | None:
+    def table(self, *stems: str, withheld_too: bool = False) -> Path | None:
         names = (f"{stem}{ending}" for stem in stems for ending in (".tsv", ".parquet"))
-        return next(
-            (self.folder / name for name in names if name in self.record["outputs"] and self._is_own(name)),
-            None,
-        )
+        files = self.own_files if withheld_too else self.files
+        return next((self.folder / name for name in names if name in files), None)
 
     def whole(self) -> Path:
         """The folder, to hand to the library, once it is sure that nothing in it leads elsewhere."""
@@ -89,7 +106,7 @@ class Result:
         return self.table(*FEATURE_TABLES)
 
     def describe(self) -> dict[str, Any]:
-        summary = self.record.get("summary") or [""]
+        summary = self.summary or [""]
         return {
             "id": self.id,
             "name": self.name,
@@ -101,7 +118,8 @@ class Result:
 
 
 class Catalogue:
-    def __init__(self, roots: list[Path]) -> None:
+    def __init__(self, roots: list[Path], published: Choices | None = None) -> None:
+        self.published = published
         self.roots = list(dict.fromkeys(root.resolve() for root in roots))
         self._known: dict[str, Result] = {}
 
@@ -111,7 +129,7 @@ class Catalogue:
         by_folder: dict[Path, Result] = {}
         earlier = {result.folder: result for result in self._known.values()}
         for root in self.roots:
-            for folder, written in _with_records(root, self.roots):
+            for folder, written in _with_parts(root) if self.published else with_records(root, self.roots):
                 old = earlier.get(folder)
                 record = old.record if old and old.written == written else read_record(folder)
                 if record is None or folder in by_folder:
@@ -122,8 +140,10 @@ class Catalogue:
                 key = next((key for key in ids if key not in found), f"{folder.name}~{len(found)}")
                 parent = by_folder.get(folder.parent)
                 name = f"{parent.name}/{folder.name}" if parent else key.replace("~", "/")
+                command = str(record.get("command"))
+                shown = self.published.of(name, command, record["outputs"]) if self.published else None
                 found[key] = by_folder[folder] = Result(
-                    key, folder, written, name, parent.id if parent else None, record
+                    key, folder, written, name, parent.id if parent else None, record, shown
                 )
         self._known = found
         return list(found.values())
@@ -172,7 +192,16 @@ def _written(folder: Path) -> int | None:
     return None
 
 
-def _with_records(root: Path, roots: list[Path]) -> Iterator[tuple[Path, int]]:
+def _with_parts(folder: Path) -> Iterator[tuple[Path, int]]:
+    """A result, and the results that its own run wrote inside it."""
+    if (written := _written(folder)) is not None and (record := read_record(folder)):
+        yield folder, written
+        for path in sorted(folder.iterdir()):
+            if path.name in record["outputs"] and path.is_dir():
+                yield from _with_parts(path)
+
+
+def with_records(root: Path, roots: list[Path]) -> Iterator[tuple[Path, int]]:
     for top, folders, files in os.walk(root):
         here = Path(top)
         deeper = len(here.parts) - len(root.parts) < DEEPEST

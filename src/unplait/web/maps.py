@@ -16,7 +16,7 @@ from unplait.genemap.gate_files import gates_as_json
 from unplait.genemap.model import GeneMap
 from unplait.io.gate_means import current_means
 from unplait.io.gates import COLOURS, MOST_GATES, Gate
-from unplait.io.map_folders import DRAWN_GATES, gates_file, map_folder
+from unplait.io.map_folders import DRAWN_GATES, MAP_FILE, gates_file, map_folder
 from unplait.notes import prefixed
 from unplait.prepare.levels import ordered_levels
 from unplait.web.answers import drawing
@@ -26,6 +26,7 @@ from unplait.web.problems import Conflict, NotFound
 
 MOST_SAMPLES_LISTED = 2000
 ENRICHED_FDR = 0.05
+FEWEST_IN_A_MEAN = 3  # where expression is withheld: a smaller group's mean all but gives it away
 _USUALLY_ENRICHED = 300  # listing the genes of every set would take longer than the tests
 _saving = threading.Lock()
 
@@ -33,7 +34,33 @@ _saving = threading.Lock()
 @kept(3)
 def _opened(result: Result) -> GeneMap:
     with prefixed(None):
-        return api.open_map(result.whole())
+        return _as_shown(api.open_map(result.whole()), result)
+
+
+def _as_shown(gene_map: GeneMap, result: Result) -> GeneMap:
+    """Without the ids and annotations that are withheld, so that no page or message can tell them."""
+    if result.shows(MAP_FILE):
+        return gene_map
+    chosen = [
+        name
+        for name in gene_map.groupings
+        if result.shows_column(name) and _smallest_group(gene_map, name) >= FEWEST_IN_A_MEAN
+    ]
+    numbers = pd.RangeIndex(len(gene_map.values), name="sample")
+    return replace(
+        gene_map,
+        values=gene_map.values.set_axis(numbers),
+        sheet=gene_map.sheet[chosen].set_axis(numbers),
+        settings=gene_map.settings | {"people": None},
+    )
+
+
+def _smallest_group(gene_map: GeneMap, column: str) -> int:
+    """Samples with no value count as a group, since their mean follows from the others'."""
+    cells = pd.DataFrame(
+        {"group": gene_map.sheet[column].to_numpy(), "condition": gene_map.pairing.condition}
+    )
+    return int(cells.value_counts(dropna=False).min())
 
 
 @kept(3)
@@ -49,7 +76,7 @@ def current(result: Result) -> tuple[GeneMap, str]:
     return _gated(result, revision), revision
 
 
-def layout(gene_map: GeneMap) -> dict[str, Any]:
+def layout(gene_map: GeneMap, result: Result) -> dict[str, Any]:
     import matplotlib
 
     def ramp(name: str) -> list[str]:
@@ -64,13 +91,19 @@ def layout(gene_map: GeneMap) -> dict[str, Any]:
         "across": gene_map.settings.get("condition"),
         "x": x,
         "y": y,
-        "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]),
+        "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]) if result.shows(MAP_FILE) else [],
+        "draws_samples": draws_samples(result),
         "groupings": [
             {"name": name, "levels": ordered_levels(gene_map.sheet[name])} for name in gene_map.groupings
         ],
         "colours": COLOURS,
         "ramps": ramps,
     }
+
+
+def draws_samples(result: Result) -> bool:
+    """Whether a figure may have a point for each sample's gate mean."""
+    return result.shows(MAP_FILE) or bool(result.features)
 
 
 def gates_of(result: Result) -> dict[str, Any]:

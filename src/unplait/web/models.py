@@ -1,5 +1,6 @@
 """What a model's pages show: its LVs, their genes and gene sets, and each gene's LVs."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from unplait.web.keeping import kept
 from unplait.web.problems import NotFound
 
 GENES_SEARCHED = 50
+_FLAGS = ("one sample", "batch", "depth")
 
 
 class ModelPages:
@@ -107,4 +109,9 @@ class ModelPages:
 
 @kept(4)
 def model_pages(result: Result) -> ModelPages:
-    return ModelPages(load_model(result.file("model.h5ad")))
+    model = load_model(result.file("model.h5ad", withheld_too=True))
+    if model.flags is not None and not result.shows("latent_variables.tsv"):
+        # In its brackets, a flag names a sample or a column of the sheet.
+        plain = ["; ".join(kind for kind in _FLAGS if f"; {kind}" in f"; {flags}") for flags in model.flags]
+        model = replace(model, flags=np.array(plain, object))
+    return ModelPages(model)

@@ -155,9 +155,15 @@ def _sheet(path: Path, written: int) -> pd.DataFrame:
         return pd.read_parquet(path) if path.suffix == ".parquet" else read_samples(path)
 
 
-def result_sheet(result: Result) -> pd.DataFrame:
-    path = result.table("samples")
+def whole_sheet(result: Result) -> pd.DataFrame:
+    path = result.table("samples", withheld_too=True)
     return _sheet(path, result.written) if path else pd.DataFrame()
+
+
+def result_sheet(result: Result) -> pd.DataFrame:
+    """The columns that pages may show."""
+    sheet = whole_sheet(result)
+    return sheet[[name for name in sheet if result.shows_column(str(name))]]
 
 
 @kept(3)

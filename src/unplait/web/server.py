@@ -16,14 +16,23 @@ import uvicorn
 
 from unplait.errors import InputError, require
 from unplait.io.results import read_record
+from unplait.web.catalogue import with_records
 from unplait.web.guard import LOOPBACK
+from unplait.web.publishing import Choices, check_choices, inventory, require_result
 
 PORTS = range(8750, 8800)
 DEFAULT_WORK_DIR = Path("unplait-work")
 
 
 def serve(
-    folders: list[Path], work_dir: Path | None, host: str, port: int | None, *, publish: bool, browser: bool
+    folders: list[Path],
+    work_dir: Path | None,
+    host: str,
+    port: int | None,
+    *,
+    publish: bool,
+    choices: Choices,
+    browser: bool,
 ) -> None:
     local = host in LOOPBACK
     require(
@@ -31,25 +40,29 @@ def serve(
         f"--host {host} would let other machines reach your data and start jobs. Add --publish to share results read-only.",
     )
     require(not (publish and work_dir), "--publish writes nothing, so leave out --work-dir.")
+    require(publish or choices == Choices(), "--share and --annotation are for --publish.")
     require(folders or not publish, "--publish shows only the folders named. Name at least one.")
     for folder in folders:
         require(folder.is_dir(), f"{folder}: is not a folder. Give result folders, or add files in the app.")
+        if publish:
+            require_result(
+                folder, [path for path, _ in with_records(folder.resolve(), []) if read_record(path)]
+            )
     if not publish:
         work_dir = work_dir or next((path for path in folders if not read_record(path)), DEFAULT_WORK_DIR)
         require(
             work_dir.is_dir() or not work_dir.exists(),
             f"{work_dir}: is a file. Give a folder for --work-dir.",
         )
-    listener = _listen(host, port)
 
     from unplait.web.app import create_app, warm_up
     from unplait.web.site import Site
 
-    site = Site(folders, work_dir)
-    require(
-        site.catalogue.results() or not publish,
-        "there is nothing to publish: no folder named holds a result of unplait.",
-    )
+    site, served = Site(folders, work_dir, choices), []
+    if publish:
+        check_choices(choices, site.catalogue.results())
+        served = inventory(site.catalogue.results())
+    listener = _listen(host, port)
     token = None if publish else secrets.token_urlsafe(24)
     port = listener.getsockname()[1]
     name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -57,7 +70,7 @@ def serve(
     app = create_app(site, token, port, any_host=not local)
     print(f"unplait is at {address}")
     print(
-        "Read-only: anyone who can reach it sees these results."
+        "\n".join(["Read-only. Anyone who can reach it gets:", *served])
         if publish
         else f"Uploads and new results go to {work_dir}"
     )

@@ -9,14 +9,19 @@ from fastapi import Depends, Request
 from unplait.web.catalogue import Catalogue, Result
 from unplait.web.datasets import Datasets
 from unplait.web.jobs import Jobs
+from unplait.web.publishing import Choices
 
 
 class Site:
     """With no folder to work in, it is published: it has results, and no data or jobs."""
 
-    def __init__(self, folders: list[Path], work_dir: Path | None) -> None:
+    def __init__(self, folders: list[Path], work_dir: Path | None, choices: Choices | None = None) -> None:
         self.published = work_dir is None
-        self.catalogue = Catalogue([*folders, *([work_dir / "results"] if work_dir else [])])
+        self.catalogue = (
+            Catalogue([*folders, work_dir / "results"])
+            if work_dir
+            else Catalogue(folders, choices or Choices())
+        )
         self.named = [folder.resolve() for folder in folders]
         self.first_page_sent = threading.Event()
         if work_dir is not None:

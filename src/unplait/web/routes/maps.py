@@ -11,10 +11,12 @@ from pydantic import BaseModel
 
 from unplait import plot
 from unplait.errors import require
+from unplait.io.map_folders import MAP_FILE
 from unplait.io.tsv import write_table
 from unplait.notes import prefixed
 from unplait.web.answers import ThePicture, TheWindow, figure_answer, table_answer, written
 from unplait.web.catalogue import Result
+from unplait.web.problems import NotFound
 from unplait.web.site import TheResult
 
 router, editing = (APIRouter(prefix="/results/{result}/map") for _ in range(2))
@@ -48,7 +50,19 @@ class Colouring:
     genes: str = ""
 
 
-def _display(gene_map: TheMap, colouring: Annotated[Colouring, Depends()]) -> Any:
+def _require_published(shown: bool) -> None:
+    if not shown:
+        raise NotFound("the values of this map's samples are not published.")
+
+
+def _display(result: TheResult, gene_map: TheMap, colouring: Annotated[Colouring, Depends()]) -> Any:
+    if colouring.sample is not None:
+        _require_published(result.shows(MAP_FILE))
+    for group in filter(None, (colouring.group, colouring.versus)):
+        require(
+            result.shows(MAP_FILE) or any(group.startswith(f"{name}=") for name in gene_map.groupings),
+            f"the samples cannot be grouped by {group}.",
+        )
     with prefixed(None):
         return _maps().api.display(
             gene_map, **vars(colouring) | {"genes": colouring.genes.replace(",", " ").split() or None}
@@ -76,8 +90,8 @@ def _named(result: Result, what: str) -> str:
 
 
 @router.get("")
-def layout(gene_map: TheMap) -> Response:
-    return JSONResponse(_maps().layout(gene_map))
+def layout(result: TheResult, gene_map: TheMap) -> Response:
+    return JSONResponse(_maps().layout(gene_map, result))
 
 
 @router.get("/display")
@@ -113,6 +127,7 @@ def table(result: TheResult, gene_map: TheMap) -> Response:
 
 @router.get("/workbook")
 def workbook(result: TheResult, gene_map: TheMap) -> Response:
+    _require_published(result.shows(MAP_FILE))
     return written(f"{result.name}.xlsx", lambda path: _maps().api.write_workbook(gene_map, path))
 
 
@@ -149,11 +164,13 @@ def gate_enrichment(gene_map: TheMap, gate: TheGate, window: TheWindow) -> Respo
 
 @router.get("/gates/{number}/means")
 def gate_means(gene_map: TheMap, gate: TheGate, by: str, window: TheWindow) -> Response:
+    require(by in gene_map.sheet, f"the samples cannot be grouped by {by}.")
     return table_answer(_maps().api.group_means(gene_map, gate, by), window, f"{gate.name}-means")
 
 
 @router.get("/gates/{number}/figure")
-def gate_figure(gene_map: TheMap, gate: TheGate, by: str, picture: ThePicture) -> Response:
+def gate_figure(result: TheResult, gene_map: TheMap, gate: TheGate, by: str, picture: ThePicture) -> Response:
+    _require_published(_maps().draws_samples(result))
     require(by in gene_map.groupings, f"the samples cannot be grouped by {by}.")
     means = gene_map.with_gates([gate]).gate_means()
     require(means.shape[1], f"no gene of {gate.name} is on this map.")

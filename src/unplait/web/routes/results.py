@@ -13,7 +13,6 @@ from unplait.web.answers import INERT, TheWindow, attachment, table_answer
 from unplait.web.catalogue import Result
 from unplait.web.datasets import MOST_BYTES
 from unplait.web.keeping import kept
-from unplait.web.problems import NotFound
 from unplait.web.site import TheResult, TheSite
 
 router, editing = APIRouter(), APIRouter()
@@ -44,7 +43,7 @@ def describe(result: TheResult, site: TheSite) -> dict[str, Any]:
     model, record = site.catalogue.model_of(result), result.record
     names = result.files if site.published else [*result.files, RECORD]
     described = result.describe() | {
-        "summary": record.get("summary", []),
+        "summary": result.summary,
         "version": record.get("version"),
         "files": [
             {"name": name, "bytes": result.file(name).stat().st_size, "table": name.endswith(TABLES)}
@@ -77,9 +76,7 @@ def delete(result: TheResult, site: TheSite) -> None:
 
 
 @router.get("/results/{result}/files/{name}")
-def file(result: TheResult, site: TheSite, name: str, download: bool = False) -> FileResponse:
-    if site.published and name == RECORD:
-        raise NotFound("run.json is not published, since it names the publisher's own files.")
+def file(result: TheResult, name: str, download: bool = False) -> FileResponse:
     shown = name == "report.html" and not download
     return FileResponse(
         result.file(name),

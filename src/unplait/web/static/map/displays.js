@@ -11,7 +11,9 @@ const OF_SAMPLES = ["expression", "relative", "rank", "ratio"];
 export function displayControls(address, scene, query) {
   const {samples, groupings, ramps} = scene.map;
   const groups = groupings.flatMap(({name, levels}) => levels.map(level => [`${name}=${level}`, `${name}: ${level}`]));
-  const state = {kind: query.kind ?? "gate", of: query.of ?? "", versus: query.versus ?? ""};
+  // A published map may have neither samples nor groups to compare.
+  const kinds = KINDS.filter(([kind]) => (kind === "ratio" ? groups.length > 1 : !["relative", "rank"].includes(kind) || groups.length + samples.length > 0));
+  const state = {kind: kinds.some(([kind]) => kind === query.kind) ? query.kind : "gate", of: query.of ?? "", versus: query.versus ?? ""};
   const element = h(".row"), key = h(".key"), load = latest(async own => own ?? get(address, {...settings(), condition: null}));
 
   function settings() {
@@ -42,7 +44,7 @@ export function displayControls(address, scene, query) {
     const focused = element.contains(document.activeElement) && document.activeElement.name;
     const picker = (name, label, options) => select(options, state[name], value => change({[name]: value}), {name, "aria-label": label, title: label});
     fill(element,
-      h("label.check", "Colour by", picker("kind", "Colour by", KINDS.filter(([value]) => value !== "ratio" || groups.length > 1))),
+      h("label.check", "Colour by", picker("kind", "Colour by", kinds)),
       OF_SAMPLES.includes(kind) && picker("of", "Sample or group", choices),
       kind === "ratio" && [h("span.quiet", "over"), picker("versus", "Against", others)]);
     if (focused) element.querySelector(`[name=${focused}]`).focus();

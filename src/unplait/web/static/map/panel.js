@@ -43,7 +43,8 @@ export function gatePanel(result, scene) {
     // The revision makes a new address of new contents, which a browser then fetches anew.
     const at = (part, more) => url(["results", result.id, "map", "gates", gate.number, part], {revision: gates.revision, ...more});
     const means = h(".stack.tight");
-    const drawMeans = () => fill(means, figure(at("figure", {by}), ""), folded("The means as numbers", () => table(at("means", {by}), {name: "means by group", size: 12})));
+    const numbers = () => table(at("means", {by}), {name: "means by group", size: 12});
+    const drawMeans = () => fill(means, map.draws_samples ? [figure(at("figure", {by}), ""), folded("The means as numbers", numbers)] : numbers());
     const choose = value => {
       by = value;
       drawMeans();

@@ -89,7 +89,7 @@ function exporting(address, scene, displays) {
     pictures("Figure", "figure", displays.settings),
     pictures("Legend", "legend"),
     item("Table of genes (TSV)", "table"),
-    item("Workbook (Excel)", "workbook"),
+    scene.map.samples.length > 0 && item("Workbook (Excel)", "workbook"),
     item("Gates as gene sets (GMT)", "gmt"),
     scene.map.conditions.length > 0 && item("Moves between gates (TSV)", "moves"),
   ]);

@@ -35,7 +35,7 @@ function detailsView(result) {
       result.command_line && card("The command that made it", `With unplait ${result.version}, on ${date(result.written)}.`, command(result.command_line)),
       result.notes?.length > 0 && card("What was done to the input", "", notes(result.notes))),
     h(".stack",
-      card("Files", result.folder, h("table", h("tbody", files))),
+      card("Files", result.folder, files.length ? h("table", h("tbody", files)) : h("p.quiet", "None of its files is published.")),
       result.deletable && h(".row", h("button", {onclick: remove}, icon("trash"), "Delete this result"))));
 }
 
