@@ -19,13 +19,11 @@ from unplait.io.gates import MOST_GATES, Gate, GateFile, parse_gates
 from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.io.grid import read_grid
 from unplait.io.map_folders import (
-    DRAWN_GATES,
     GATES_FILE,
     MAP_FILE,
     current_gates,
     first_gates,
     gates_changed,
-    gates_digest,
     gates_file,
     map_folder,
     read_gate_file,
@@ -41,12 +39,8 @@ def gates_as_json(gene_map: GeneMap) -> str:
 
 
 def write_gates(gene_map: GeneMap, path: str | Path) -> None:
-    path = Path(path)
-    replaces = gates_digest(path.parent) if path.name == DRAWN_GATES else None
-    with whole_file(path) as partial:
-        partial.write_text(
-            GateFile(gene_map.gates, gene_map.fingerprint, replaces).as_json(), encoding="utf-8"
-        )
+    with whole_file(Path(path)) as partial:
+        partial.write_text(gates_as_json(gene_map), encoding="utf-8")
 
 
 def write_gate_sets(gene_map: GeneMap, path: str | Path) -> None:

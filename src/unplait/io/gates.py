@@ -16,7 +16,7 @@ COLOURS = (
     *("#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#DDCC77", "#6699CC", "#661100"),
 )
 MOST_GATES, MOST_CORNERS = 1000, 10_000
-FORMAT, _VERSION = "unplait gates", 2
+FORMAT, _VERSION = "unplait gates", 1
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,10 @@ class Gate:
 class GateFile(NamedTuple):
     gates: tuple[Gate, ...]
     map: str | None = None  # the fingerprint of the map that they were drawn on
-    replaces: str | None = None  # of drawn gates: the digest of the gates.json that they were drawn over
 
     def as_json(self) -> str:
-        """In the oldest version that can hold it."""
-        later = {"format_version": _VERSION, "replaces": self.replaces} if self.replaces else {}
         gates = [gate.to_dict() for gate in self.gates]
-        content = {"format": FORMAT, "format_version": 1, "map": self.map, **later, "gates": gates}
+        content = {"format": FORMAT, "format_version": _VERSION, "map": self.map, "gates": gates}
         return json.dumps(content, ensure_ascii=False)
 
 
@@ -122,9 +119,7 @@ def parse_gates(text: str) -> GateFile:
         require(len(content["gates"]) <= MOST_GATES, f"has more than {MOST_GATES:,} gates.")
         gates = tuple(Gate.from_dict(each) for each in content["gates"])
     require_distinct(gates)
-    return GateFile(
-        gates, *(None if content.get(key) is None else str(content[key]) for key in ("map", "replaces"))
-    )
+    return GateFile(gates, None if content.get("map") is None else str(content["map"]))
 
 
 def require_distinct(gates: tuple[Gate, ...]) -> None:

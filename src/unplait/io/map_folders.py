@@ -12,12 +12,13 @@ import pandas as pd
 from unplait.errors import concerning, listing, parsing, require
 from unplait.io.gates import Gate, GateFile, inside, parse_gates
 from unplait.io.lazy import opened
-from unplait.io.results import is_as_written
+from unplait.io.results import is_as_written, whole_file
 from unplait.io.text import MAX_LIST_CELLS, read_text
 from unplait.notes import note
 
 MAP_FILE, GATES_FILE, GATE_SETS, DRAWN_GATES = "map.h5ad", "gates.json", "gates.gmt", "drawn-gates.json"
 GATE_MEANS = ("gate_means.tsv", "gate_means.parquet")
+_DRAWN_OVER = ".drawn-over"
 _MADE_FROM_GATES = (MAP_FILE, GATE_SETS, "gates.tsv", "map.tsv", *GATE_MEANS)
 
 
@@ -45,23 +46,29 @@ def read_gate_file(path: Path) -> GateFile:
         return parse_gates(read_text(path, MAX_LIST_CELLS))
 
 
-def gates_digest(folder: Path) -> str | None:
-    """Of what gates.json says, however it is laid out. Drawn gates record it, to show which came later."""
-    if not (folder / GATES_FILE).is_file():
-        return None
-    own = read_gate_file(folder / GATES_FILE)
-    return hashlib.sha256(json.dumps([own.map, *map(vars, own.gates)]).encode()).hexdigest()[:16]
+def _digest(content: GateFile) -> str:
+    """Of what a file says, however it is laid out."""
+    return hashlib.sha256(json.dumps([content.map, *map(vars, content.gates)]).encode()).hexdigest()[:16]
+
+
+def mark_as_drawn(folder: Path) -> None:
+    """Record which gates.json the drawn gates came after. The files' times would not outlive a copy."""
+    if (folder / GATES_FILE).is_file():
+        digests = (_digest(read_gate_file(folder / name)) for name in (DRAWN_GATES, GATES_FILE))
+        with whole_file(folder / _DRAWN_OVER) as partial:
+            partial.write_text(" ".join(digests), encoding="utf-8")
 
 
 def gates_file(folder: Path) -> Path:
     """Drawn gates count, unless gates.json was edited, or the map made again, after they were drawn."""
-    own, drawn = folder / GATES_FILE, folder / DRAWN_GATES
+    own, drawn, mark = folder / GATES_FILE, folder / DRAWN_GATES, folder / _DRAWN_OVER
     if not (own.is_file() and drawn.is_file()):
         return drawn if drawn.is_file() else own
-    content = read_gate_file(drawn)
-    if content.replaces:
-        return drawn if content.replaces == gates_digest(folder) else own
-    return drawn if len({content.map, read_gate_file(own).map} - {None}) < 2 else own
+    now, under = read_gate_file(drawn), read_gate_file(own)
+    marked, _, marked_under = (read_text(mark) if mark.is_file() else "").strip().partition(" ")
+    if marked == _digest(now):
+        return drawn if marked_under == _digest(under) else own
+    return drawn if len({now.map, under.map} - {None}) < 2 else own
 
 
 def gates_changed(folder: Path) -> bool:

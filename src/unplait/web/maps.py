@@ -16,7 +16,7 @@ from unplait.genemap.gate_files import gates_as_json
 from unplait.genemap.model import GeneMap
 from unplait.io.gate_means import current_means
 from unplait.io.gates import COLOURS, MOST_GATES, Gate
-from unplait.io.map_folders import DRAWN_GATES, MAP_FILE, gates_file, map_folder
+from unplait.io.map_folders import DRAWN_GATES, MAP_FILE, gates_file, map_folder, mark_as_drawn
 from unplait.notes import prefixed
 from unplait.prepare.levels import ordered_levels
 from unplait.web.answers import drawing
@@ -157,6 +157,7 @@ def save_gates(result: Result, revision: str, given: list[dict[str, Any]]) -> di
         api.write_gates(gated, path)
         with path.open("rb+") as file:
             os.fsync(file.fileno())
+        mark_as_drawn(result.folder)
         return gates_of(result)
 
 
