@@ -64,16 +64,18 @@ def warm_up(site: Site) -> None:
         if model:
             pages = model_pages(model)
             site.first_page_sent.wait(1)
+        if site.closed:
+            return
         with drawing:
             # The first figure loads the fonts.
             plot.activities(
                 pd.DataFrame({"a": [0.0, 1.0]}, ["0", "1"]), pd.DataFrame({"b": ["c", "d"]}, ["0", "1"]), "b"
             )._repr_svg_()
-        if model and model.features:
+        if model and model.features and not site.closed:
             samples = import_module("unplait.web.samples").sample_pages(model)
             samples.ranking(samples.features[0])
             samples.whole()
         if model:
             pages.find_gene("-")  # loads the aliases
-        if gene_map:
+        if gene_map and not site.closed:
             import_module("unplait.web.maps").warm_up(gene_map)

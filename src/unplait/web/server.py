@@ -77,7 +77,8 @@ def serve(
     print("Press Ctrl-C to stop.", flush=True)
     logging.getLogger("unplait").setLevel(logging.ERROR)  # notes go on the page
     gc.freeze()  # or each full collection walks every imported module, in the middle of some request
-    threading.Thread(target=warm_up, args=(site,), daemon=True).start()
+    # Not a daemon: one that is cut off while it reads an HDF5 file keeps a lock, and the process then never ends.
+    threading.Thread(target=warm_up, args=(site,)).start()
     config = uvicorn.Config(
         app, log_level="warning", proxy_headers=False, ws="none", timeout_graceful_shutdown=2
     )

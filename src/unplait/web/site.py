@@ -24,6 +24,7 @@ class Site:
         )
         self.named = [folder.resolve() for folder in folders]
         self.first_page_sent = threading.Event()
+        self.closed = False
         if work_dir is not None:
             self.work_dir = work_dir.resolve()
             self.datasets = Datasets(self.work_dir / "uploads")
@@ -36,6 +37,8 @@ class Site:
         return text
 
     def close(self) -> None:
+        self.closed = True
+        self.first_page_sent.set()
         if not self.published:
             self.jobs.cancel_all()
 
