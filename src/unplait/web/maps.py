@@ -1,6 +1,5 @@
 """A saved gene map with the gates drawn on it. Those go in a file beside the result's own, which stay as they were written."""
 
-import hashlib
 import os
 import sys
 import threading
@@ -15,43 +14,69 @@ from unplait.core.levels import ordered_levels
 from unplait.errors import InputError, require
 from unplait.genemap import api
 from unplait.genemap.gate_files import gates_as_json
-from unplait.genemap.gates import COLOURS, MOST_GATES, Gate
 from unplait.genemap.model import GeneMap
+from unplait.io.gate_means import current_means
+from unplait.io.gates import COLOURS, MOST_GATES, Gate
+from unplait.io.map_folders import DRAWN_GATES, MAP_FILE, gates_file, map_folder, mark_as_drawn
 from unplait.notes import prefixed
 from unplait.web.answers import drawing
-from unplait.web.catalogue import DRAWN_GATES, Result
-from unplait.web.keeping import kept
+from unplait.web.catalogue import Result
+from unplait.web.keeping import free_name, kept
 from unplait.web.problems import Conflict, NotFound
 
 MOST_SAMPLES_LISTED = 2000
 ENRICHED_FDR = 0.05
+FEWEST_IN_A_MEAN = 3  # where expression is withheld: a smaller group's mean all but gives it away
 _USUALLY_ENRICHED = 300  # listing the genes of every set would take longer than the tests
 _saving = threading.Lock()
 
 
 @kept(3)
-def _as_written(result: Result) -> GeneMap:
-    return api.open_map(result.whole())
+def _opened(result: Result) -> GeneMap:
+    with prefixed(None):
+        return _as_shown(api.open_map(result.whole()), result)
+
+
+def _as_shown(gene_map: GeneMap, result: Result) -> GeneMap:
+    """Without the ids and annotations that are withheld, so that no page or message can tell them."""
+    if result.shows(MAP_FILE):
+        return gene_map
+    chosen = [
+        name
+        for name in gene_map.groupings
+        if result.shows_column(name) and _smallest_group(gene_map, name) >= FEWEST_IN_A_MEAN
+    ]
+    numbers = pd.RangeIndex(len(gene_map.values), name="sample")
+    return replace(
+        gene_map,
+        values=gene_map.values.set_axis(numbers),
+        sheet=gene_map.sheet[chosen].set_axis(numbers),
+        settings=gene_map.settings | {"people": None},
+    )
+
+
+def _smallest_group(gene_map: GeneMap, column: str) -> int:
+    """Samples with no value count as a group, since their mean follows from the others'."""
+    cells = pd.DataFrame(
+        {"group": gene_map.sheet[column].to_numpy(), "condition": gene_map.pairing.condition}
+    )
+    return int(cells.value_counts(dropna=False).min())
 
 
 @kept(3)
-def _with_drawn(result: Result, revision: str) -> GeneMap:
-    written = _as_written(result)
+def _gated(result: Result, revision: str) -> GeneMap:
+    opened, folder = _opened(result), map_folder(result.whole())
     with prefixed(None):
-        return written.with_gates(api.read_gates(result.whole() / DRAWN_GATES, written))
+        return opened.with_gates(api.read_gates(folder, opened)) if folder else opened
 
 
 def current(result: Result) -> tuple[GeneMap, str]:
     """With a revision, which changes whenever the map or its gates do."""
-    if not result.has_drawn_gates:
-        return _as_written(result), str(result.written)
-    revision = (
-        f"{result.written}-{hashlib.sha256((result.whole() / DRAWN_GATES).read_bytes()).hexdigest()[:12]}"
-    )
-    return _with_drawn(result, revision), revision
+    revision = result.revision
+    return _gated(result, revision), revision
 
 
-def layout(gene_map: GeneMap) -> dict[str, Any]:
+def layout(gene_map: GeneMap, result: Result) -> dict[str, Any]:
     import matplotlib
 
     def ramp(name: str) -> list[str]:
@@ -66,13 +91,19 @@ def layout(gene_map: GeneMap) -> dict[str, Any]:
         "across": gene_map.settings.get("condition"),
         "x": x,
         "y": y,
-        "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]),
+        "samples": list(gene_map.values.index[:MOST_SAMPLES_LISTED]) if result.shows(MAP_FILE) else [],
+        "draws_samples": draws_samples(result),
         "groupings": [
             {"name": name, "levels": ordered_levels(gene_map.sheet[name])} for name in gene_map.groupings
         ],
         "colours": COLOURS,
         "ramps": ramps,
     }
+
+
+def draws_samples(result: Result) -> bool:
+    """Whether a figure may have a point for each sample's gate mean."""
+    return result.shows(MAP_FILE) or bool(result.features)
 
 
 def gates_of(result: Result) -> dict[str, Any]:
@@ -118,9 +149,15 @@ def save_gates(result: Result, revision: str, given: list[dict[str, Any]]) -> di
                     gate = api.annotated(gene_map, [gate])[0] if gate.genes else gate
             gene_map.points_of(gate.condition)  # refuses a condition that there is not
             gates.append(gate)
-        api.write_gates(gene_map.with_gates(gates), result.folder / DRAWN_GATES)
-        with (result.folder / DRAWN_GATES).open("rb+") as file:
+        gated, path = gene_map.with_gates(gates), result.folder / DRAWN_GATES
+        if path.exists() and gates_file(result.folder) != path:  # outdated, but somebody's work
+            path.replace(
+                path.with_stem(free_name(path.stem, [each.stem for each in result.folder.iterdir()]))
+            )
+        api.write_gates(gated, path)
+        with path.open("rb+") as file:
             os.fsync(file.fileno())
+        mark_as_drawn(result.folder)
         return gates_of(result)
 
 
@@ -163,7 +200,8 @@ def write_current(result: Result, path: Path) -> None:
     elif path.suffix == ".gmt":
         api.write_gate_sets(gene_map, path)
     else:
-        write_table(gene_map.gate_means(), path)
+        with prefixed(None):
+            write_table(current_means(result.whole()).values, path)
 
 
 def warm_up(result: Result) -> None:

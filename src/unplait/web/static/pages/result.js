@@ -35,7 +35,7 @@ function detailsView(result) {
       result.command_line && card("The command that made it", `With unplait ${result.version}, on ${date(result.written)}.`, command(result.command_line)),
       result.notes?.length > 0 && card("What was done to the input", "", notes(result.notes))),
     h(".stack",
-      card("Files", result.folder, h("table", h("tbody", files))),
+      card("Files", result.folder, files.length ? h("table", h("tbody", files)) : h("p.quiet", "None of its files is published.")),
       result.deletable && h(".row", h("button", {onclick: remove}, icon("trash"), "Delete this result"))));
 }
 
@@ -62,7 +62,7 @@ export async function resultPage(key, [section, ...rest], view) {
     }),
     h("nav.tabs", {"aria-label": "Views of this result"}, tabs.map(([name, title]) => h("a", {href: link(["results", key, name]), "aria-current": name === current[0] ? "page" : null}, title))),
     inside.length > 0 && current === tabs[0] && h(".tiles", inside.map(resultTile)),
-    result.has_drawn_gates && current[0] !== "map" && notice("", "This page is about the gates that the map was made with, and not those changed since.",
+    result.has_drawn_gates && !["map", "samples"].includes(current[0]) && notice("", "This page is about the gates that the map was made with, and not those changed since.",
       !site.published && h("a.button", {href: link(["run", "gate"], {source: `result:${key}`})}, "Report on the present gates")),
     later(Promise.resolve().then(() => draw(result, rest, view))));
 }
