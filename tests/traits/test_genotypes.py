@@ -156,12 +156,12 @@ def test_a_cell_that_is_no_dosage(tmp_path, either_size, cell):
 def test_files_that_are_cut_short_or_binary(tmp_path, either_size):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(TABLE.to_csv().encode())[:-30])
     (tmp_path / "a.csv").write_text(TABLE.to_csv()[:-20])
-    (tmp_path / "a.bed").write_bytes(b"\x6c\x1b\x01")
+    (tmp_path / "a.pgen").write_bytes(b"\x6c\x1b\x01")
     (tmp_path / "sites.vcf").write_text(HEADER.split("\tFORMAT")[0] + "\n")
     for name, message in {
         "a.csv.gz": "cut short",
         "a.csv": "cut short",
-        "a.bed": "plink2",
+        "a.pgen": "plink2",
         "sites.vcf": "no genotypes",
     }.items():
         with pytest.raises(InputError, match=message):

@@ -1,4 +1,4 @@
-"""Genotypes from a VCF, a dosage table or a DataFrame, as blocks of variants × samples."""
+"""Genotypes from a VCF, a PLINK set, a dosage table or a DataFrame, as blocks of variants × samples."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,12 +19,13 @@ from unplait.io.grid import Grid, clean_name, find_delimiter, parse_grid, read_g
 from unplait.io.sheets import read_samples
 from unplait.io.table import labels
 from unplait.io.text import WORKBOOKS, decode, existing, suffix
-from unplait.notes import prefixed
+from unplait.notes import note, prefixed
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import check_sample_ids
 from unplait.progress import track
 from unplait.traits import parsing as kernels
+from unplait.traits.plink import BIM_LABELS, Fileset, open_plink
 from unplait.traits.variants import VCF_LABELS, label_columns
 
 BLOCK_BYTES = 1 << 21
@@ -32,7 +33,7 @@ MAX_LINE_BYTES = 1 << 28
 _HEAD_BYTES = 1 << 22
 _VALUES_A_BLOCK = 1 << 20
 _VCF_HEADER = re.compile(rb"^#CHROM\tPOS\t.*\n", re.M)
-_BINARY = (".bcf", ".bed", ".bgen", ".pgen")
+_BINARY = (".bcf", ".bgen", ".pgen", ".pvar", ".psam")
 
 
 class Block(NamedTuple):
@@ -54,13 +55,14 @@ class Genotypes:
 
 @dataclass(frozen=True)
 class Source:
-    """What is known before the samples are. Exactly one of frame, grid and path holds the values."""
+    """What is known before the samples are. Exactly one of frame, grid, path and plink holds the values."""
 
     header: list[str]
     row_ids: list[list[str]] = field(default_factory=list)  # columns that could hold the samples
     frame: pd.DataFrame | None = None
     grid: Grid | None = None
     path: Path | None = None
+    plink: Fileset | None = None
     start: int = 0  # of the first line of values
     delimiter: str = "\t"
     vcf: bool = False
@@ -73,6 +75,8 @@ class Source:
 def open_genotypes(given: Any) -> Source:
     if not isinstance(given, str | Path):
         return _of_frame(given)
+    if fileset := open_plink(given):
+        return Source(fileset.people, fileset.spellings[1:], plink=fileset)
     path = existing(given)
     require(
         suffix(path) not in _BINARY,
@@ -153,16 +157,22 @@ def genotypes_of(source: Source, samples: pd.Index, field: str | None, keep_filt
     found = [len(set(samples).intersection(ids)) for ids in axes]
     if max(found) < len(samples) / 2:
         found = [len(_positions(ids, samples)) for ids in axes]
-    if axis := int(np.argmax(found)):
+    # A PLINK set's other ids are other spellings of its columns.
+    if (axis := int(np.argmax(found))) and source.plink is None:
         return genotypes_of(_turned(source, axis - 1), samples, field, keep_filtered)
-    across = _positions(axes[0], samples) + skipped
+    if source.plink and not axis:
+        source.plink.check_distinct(samples)
+    across = _positions(axes[axis], samples) + skipped
     require(
         len(across),
         f"has none of the {len(samples):,} samples of the traits ({listing(samples, 4)}) among its "
         f"{len(source.header) - skipped:,} columns ({listing(source.header[skipped:], 4)}). "
         "If a column of the sample sheet holds the ids that the genotypes use, name it with --subject.",
     )
-    require(source.vcf or not field, "is a table of dosages, and --field is for a VCF. Leave it out.")
+    kind = "a PLINK set" if source.plink else "a table of dosages"
+    require(source.vcf or not field, f"is {kind}, and --field is for a VCF. Leave it out.")
+    if source.plink:
+        return _plink_blocks(source.plink, across)
     if source.frame is not None:
         return _frame_blocks(source.frame, source.header, across)
     described = dict(enumerate(VCF_LABELS)) if source.vcf else label_columns(source.header, set(across))
@@ -189,6 +199,19 @@ def _turned(source: Source, id_column: int) -> Source:
     cells = grid.cells.take(np.add.outer(np.arange(grid.height), np.array(columns) * grid.height).ravel())
     turned = Grid(cells, np.array(columns), grid.height)
     return Source(["variant", *turned.row(0)[1:]], grid=turned)
+
+
+def _plink_blocks(fileset: Fileset, across: pd.Series) -> Genotypes:
+    note("Counted allele A1, the fifth column of the .bim: effects are for each copy of it.")
+    people, columns = len(fileset.people), across.to_numpy()
+    pieces = fileset.pieces(max(1, _VALUES_A_BLOCK // people))
+    return Genotypes(
+        across.index,
+        people - len(across),
+        BIM_LABELS,
+        pieces,
+        lambda piece: Block(*fileset.read(piece, columns)),
+    )
 
 
 def _frame_blocks(frame: pd.DataFrame, header: list[str], across: pd.Series) -> Genotypes:
@@ -229,7 +252,9 @@ def _file_pieces(source: Source) -> Iterator[bytearray]:
     path = Path(str(source.path))
     with parsing("genotypes"), path.open("rb") as stored, xopen(stored, "rb", threads=0) as file:
         file.read(source.start)
-        for stop in track([*np.linspace(0, path.stat().st_size, 100)[1:], np.inf], "Testing, per cent", 100):
+        for stop in track(
+            [*np.linspace(0, path.stat().st_size, 100)[1:], np.inf], "Reading genotypes, per cent", 100
+        ):
             while stored.tell() < stop and (size := file.readinto(piece := bytearray(BLOCK_BYTES))):  # type: ignore[attr-defined]
                 piece[size:] = rest = file.readline(MAX_LINE_BYTES)
                 require(len(rest) < MAX_LINE_BYTES, f"has a line of over {MAX_LINE_BYTES >> 20} MB.")
