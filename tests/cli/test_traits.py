@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import follow, run, tsv
+from populations import following, labelled, siblings, write_plink
 
 
 @pytest.fixture
@@ -46,3 +49,20 @@ def test_a_plain_table_of_traits_with_and_without_positions(cohort, study):
         107,
     ]
     assert "dosages.csv: is a table" in run("qtl", "traits.csv", "dosages.csv", "--field", "DS", "-o", "no")
+
+
+def test_a_plink_prefix_and_the_account_of_what_was_adjusted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    dosages, families = siblings(random, [2] * 40, 1000, fst=0.1)
+    write_plink(tmp_path / "all", labelled(np.vstack([dosages, dosages[:1]]), "rs"))
+    labelled(following(random, np.vstack([families, families[:1]]), 3), "trait").to_csv("traits.csv")
+    assert run("qtl", "traits.csv", "all", "-o", "qtl") is None
+    record, relatives = json.loads((tmp_path / "qtl/run.json").read_text()), tsv("qtl/relatives.tsv")
+    assert {"all.bed", "all.bim", "all.fam"} < set(record["inputs"])
+    assert "40 pairs of relatives" in record["adjustment"] and "heritability" in tsv("qtl/traits.tsv")
+    assert record["adjustment"] in (tmp_path / "qtl/report.html").read_text()
+    assert relatives.iloc[0].to_list() == ["p80", 1] and relatives["relatedness"][1:].between(0.3, 0.7).all()
+    assert abs(np.corrcoef(tsv("qtl/ancestry.tsv")["PC1"][:80], np.arange(80) // 2 % 2)[0, 1]) > 0.95
+    assert run("qtl", "traits.csv", "all.fam", "--structure", "none", "-o", "plain", "--no-report") is None
+    assert not (tmp_path / "plain/relatives.tsv").exists()

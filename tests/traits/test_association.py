@@ -75,14 +75,15 @@ def test_a_variant_that_drives_a_pathway_is_found_through_its_lv_and_not_its_gen
     assert genes.table["p"].min() > 1e5 * found.table["p"].min()
 
 
-def test_ancestry_is_warned_of_and_can_be_adjusted_for():
+def test_with_the_adjustment_off_ancestry_is_warned_of_and_can_be_a_covariate():
     traits, dosages = simulated()
     sheet = pd.DataFrame({"origin": ["north", "south"] * 100}, traits.index)
     dosages.iloc[::2], traits.iloc[::2] = simulated(seed=1)[1].iloc[::2].to_numpy(), traits.iloc[::2] + 2
     with recording() as notes:
-        assert associate_genotypes(traits, dosages, sheet).traits["inflation"].min() > 2
-    assert "Ancestry" in "".join(notes)
-    assert associate_genotypes(traits, dosages, sheet, covariates="origin").traits["inflation"].max() < 1.15
+        assert associate_genotypes(traits, dosages, sheet, structure="none").traits["inflation"].min() > 2
+    assert "Otherwise ancestry" in "".join(notes)
+    given = associate_genotypes(traits, dosages, sheet, covariates="origin", structure="none")
+    assert given.traits["inflation"].max() < 1.15
 
 
 @pytest.mark.parametrize("by_sample", [False, True])

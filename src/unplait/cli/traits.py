@@ -40,16 +40,25 @@ def qtl(
     table
         A samples × features table, a folder of results that holds one, or an expression file.
     genotypes
-        A VCF, or a table of dosages from 0 to 2. Either may be compressed.
+        A VCF or a table of dosages from 0 to 2, which may be compressed; or PLINK's .bed, .bim, .fam or their prefix.
     """
-    with running("qtl", locals()) as run:
-        from unplait.traits.association import SIGNIFICANT, associate
+    arguments = dict(locals())
+    from unplait.traits.plink import plink_files
+
+    filesets = [file for path in (genotypes, options.structure_from) if path for file in plink_files(path)]
+    with running("qtl", arguments, filesets) as run:
+        from unplait.traits.association import associate
+        from unplait.traits.regression import SIGNIFICANT
 
         result = associate(table, genotypes, samples, options, reading)
         traits = result.traits
-        run.record |= {"model": result.model, "tests": result.tests}
+        run.record |= {"model": result.model, "tests": result.tests, "adjustment": result.adjustment.summary}
         run.table("qtl.tsv", result.table)
         run.table("traits.tsv", traits)
+        if result.adjustment.ancestry.size:
+            run.table("ancestry.tsv", result.adjustment.ancestry)
+        if len(result.adjustment.relatives):
+            run.table("relatives.tsv", result.adjustment.relatives)
         run.say(
             f"Tested {count(len(traits), 'trait')} against {count(traits['variants'].max(), 'variant')} in {len(result.values):,} people."
         )

@@ -139,6 +139,17 @@ def by_genotype(result: "Associations", features: str | Sequence[str] | None = N
 
 
 @styled
+def ancestry(components: pd.DataFrame) -> Figure:
+    """People on the first two principal components of the genotypes, or in order along the only one."""
+    figure, (axes,) = panels(1, 3.6, 3.2)
+    first = components.iloc[:, 0]
+    second = components.iloc[:, 1] if components.shape[1] > 1 else first.rank().rename("people, in order")
+    dots(axes, first.to_numpy(), second.to_numpy(), BLUE)
+    axes.set(xlabel=first.name, ylabel=second.name)
+    return figure
+
+
+@styled
 def variance_removed(shares: pd.Series) -> Figure:
     """How many genes lost each share of their variance."""
     figure, (axes,) = panels(1, 6, 2.6)

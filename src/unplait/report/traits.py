@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from unplait.plot import traits as draw
 
 if TYPE_CHECKING:
+    from unplait.traits.adjustment import Adjustment
     from unplait.traits.association import Associations
     from unplait.traits.removal import Removal
 
@@ -24,6 +25,8 @@ def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
         "fdr",
         "significant",
         "inflation",
+        "heritability",
+        "genomic_control",
     ]
     sections: list[dict[str, Any]] = [
         {
@@ -50,12 +53,22 @@ def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
         ]
     return [
         *sections,
+        _adjustment_section(result.adjustment),
         {
             "heading": "Observed and expected p-values",
             "text": f"All {result.tests:,} tests. Sound ones follow the line, and true findings leave it only at the right.",
             "figure": draw.quantiles(result),
         },
     ]
+
+
+def _adjustment_section(adjustment: "Adjustment") -> dict[str, Any]:
+    section: dict[str, Any] = {"heading": "Ancestry and relatives", "text": adjustment.summary}
+    if adjustment.ancestry.size:
+        section["figure"] = draw.ancestry(adjustment.ancestry)
+    if len(adjustment.relatives):
+        section["table"] = adjustment.relatives.nlargest(100, "relatedness").set_index("person")
+    return section
 
 
 def removal_sections(result: "Removal") -> list[dict[str, Any]]:

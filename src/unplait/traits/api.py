@@ -32,8 +32,9 @@ def associate_genotypes(
 ) -> "Associations":
     """Test each column of a samples × features table against each variant.
 
-    `genotypes` is the path of a VCF or of a dosage table, or a DataFrame of dosages. `options` are those of
-    `unplait qtl`: subject, transform, field, positions, min_maf, min_mac, min_call_rate, keep_filtered and top.
+    `genotypes` is the path of a VCF, a PLINK set or a dosage table, or a DataFrame of dosages. `options` are those
+    of `unplait qtl`: subject, transform, field, positions, min_maf, min_mac, min_call_rate, keep_filtered, top,
+    structure and structure_from.
     """
     from unplait.traits.association import associate
 

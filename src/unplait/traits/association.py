@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import chdtri
 
 from unplait.comparison.measurements import Measurements, load_measurements
@@ -21,10 +22,12 @@ from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data
 from unplait.stats.fdr import benjamini_hochberg
 from unplait.stats.linear import by_missingness
+from unplait.traits.adjustment import Adjustment, adjustment_of, structure_of
+from unplait.traits.control import controlled
 from unplait.traits.genotypes import Genotypes, Source, genotypes_of, open_genotypes
 from unplait.traits.options import Scan
-from unplait.traits.regression import TESTED, Cohort, Limits, cohort_of, p_values, unexplained
-from unplait.traits.scanning import SIGNIFICANT, Tally, scan_all
+from unplait.traits.regression import SIGNIFICANT, TESTED, Cohort, Limits, cohort_of, p_values, unexplained
+from unplait.traits.scanning import Tally, scan_all
 from unplait.traits.variants import describe, read_positions
 
 MIN_DF = 5
@@ -40,6 +43,7 @@ class Associations:
     dosages: pd.DataFrame  # samples × traits: those of each trait's best variant
     tests: int
     model: str | None  # the fingerprint of the model that gave the traits
+    adjustment: Adjustment  # what the genotypes showed of ancestry and relatives
 
 
 def associate(
@@ -59,15 +63,21 @@ def associate(
         _note_matching(people, opened)
     with concerning(samples):
         values, design = _by_person(data, people[people.isin(opened.samples)], opened.samples, covariates)
-    cohorts = _cohorts(values, design, options.transform == "rank")
+    with concerning(genotypes):
+        structure = structure_of(source, pd.Index(people.unique()), opened.samples, options)
+    values, design = _by_genome(values, design, structure.genomes)
+    ancestry = structure.ancestry_beyond(design)
+    cohorts = _cohorts(
+        values, np.hstack([design, ancestry]), structure.relatedness, options.transform == "rank"
+    )
+    cohorts = controlled(cohorts, structure)
+    adjustment = adjustment_of(structure, ancestry.shape[1], cohorts, values, options)
     limits = Limits(options.min_maf, options.min_mac, options.min_call_rate)
     with concerning(genotypes):
         tally = scan_all(opened, cohorts, values.shape[1], limits, options.top)
         _note_variants(tally, options)
-    result, order = (
-        _assemble(tally, opened.label_names, positions, values, data),
-        people[people.isin(opened.samples)].unique(),
-    )
+    result = _assemble(tally, opened.label_names, positions, values, data, adjustment)
+    order = people[people.isin(opened.samples[structure.genomes])].unique()
     return replace(result, values=result.values.loc[order], dosages=result.dosages.loc[order])
 
 
@@ -129,10 +139,24 @@ def _by_person(
     return values.loc[order].rename_axis("sample"), design.loc[order].to_numpy()
 
 
-def _cohorts(values: pd.DataFrame, design: np.ndarray, ranked: bool) -> list[Cohort]:
+def _by_genome(
+    values: pd.DataFrame, design: np.ndarray, genomes: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The first person with each genome gets the mean of all who have it, and the others are left with no traits."""
+    if (genomes == np.arange(len(genomes))).all():
+        return values, design
+    return (
+        values.groupby(values.index[genomes]).mean().reindex(values.index),
+        pd.DataFrame(design).groupby(genomes).transform("mean").to_numpy(),
+    )
+
+
+def _cohorts(
+    values: pd.DataFrame, design: np.ndarray, relatedness: sparse.csr_array, ranked: bool
+) -> list[Cohort]:
     numbers, positions = values.to_numpy(), np.arange(values.shape[1])
     every = (
-        cohort_of(numbers, design, rows, positions[columns], ranked)
+        cohort_of(numbers, design, relatedness, rows, positions[columns], ranked)
         for rows, columns in by_missingness(numbers)
     )
     cohorts = [cohort for cohort in every if len(cohort.traits) and cohort.df >= MIN_DF]
@@ -176,6 +200,7 @@ def _assemble(
     positions: pd.DataFrame | None,
     values: pd.DataFrame,
     data: Measurements,
+    adjustment: Adjustment,
 ) -> Associations:
     hits, tested = tally.prune(), tally.statuses[:, TESTED]
     p, total = p_values(hits.r, hits.df), int(tested.sum())
@@ -216,12 +241,14 @@ def _assemble(
         variants=tested[rows],
         samples=values.count().to_numpy()[rows],
         inflation=_inflation(tally.above_median[rows], tested[rows]),
-    )
-    # By chance alone the estimate has an SD of 2.3 / √variants, and more with linkage.
-    if len(inflated := traits.index[traits["inflation"] > INFLATED + 10 / np.sqrt(traits["variants"])]):
+    ).join(adjustment.traits)
+    # By chance alone the estimate has an SD of 2.3 / √variants, of which only the unlinked ones count.
+    unlinked = np.minimum(traits["variants"], adjustment.markers or np.inf)
+    if len(inflated := traits.index[traits["inflation"] > INFLATED + 10 / np.sqrt(unlinked)]):
         note(
-            f"Warning: p-values are too small all over the genome for {listing(inflated)} (inflation up to {traits['inflation'].max():.2f}). "
-            "Ancestry, relatives or batches do that: add them, or components of the genotypes, to --covariates."
+            f"Warning: p-values are too small for most variants of {listing(inflated)} (inflation up to {traits['inflation'].max():.2f}). "
+            "LD with a QTL does that in a small region. Otherwise ancestry, relatives or batches do: give genome-wide "
+            "genotypes with --structure-from, or add batches to --covariates."
         )
     if len(data.descriptions.columns):
         table, traits = table.join(data.descriptions["name"], on="feature"), traits.join(data.descriptions)
@@ -233,7 +260,7 @@ def _assemble(
         }
     )
     dosages = pd.DataFrame(tally.leading.T, values.index, values.columns)
-    return Associations(table, traits, quantiles, values, dosages, total, data.model)
+    return Associations(table, traits, quantiles, values, dosages, total, data.model, adjustment)
 
 
 def _inflation(above_median: np.ndarray, tested: np.ndarray) -> np.ndarray:

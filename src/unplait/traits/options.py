@@ -9,7 +9,7 @@ from unplait.errors import require, require_choice
 @dataclass(frozen=True)
 class Scan:
     covariates: list[str] | None = None
-    """Columns of the sample sheet to adjust for, such as sex, age and components of ancestry: sex,age,PC1."""
+    """Columns of the sample sheet to adjust for, such as sex, age and batch: sex,age,C(batch)."""
     subject: str | None = None
     """The column with each sample's id among the genotypes. Samples of one person are averaged."""
     transform: str = "rank"
@@ -28,9 +28,18 @@ class Scan:
     """Test the records of a VCF that fail its FILTER too."""
     top: int = 50_000
     """How many of the best tests to write. Each trait's best, and every significant one, are written anyway."""
+    structure: str = "auto"
+    """auto adjusts for the ancestry and the relatives that the genotypes show; none uses only the covariates."""
+    structure_from: Path | None = None
+    """Genome-wide genotypes of the same people to find those in, when the ones tested are few or of one region."""
 
     def __post_init__(self) -> None:
         require_choice("transform", self.transform, ("rank", "none"))
+        require_choice("structure", self.structure, ("auto", "none"))
+        require(
+            self.structure == "auto" or self.structure_from is None,
+            "--structure none leaves no use for --structure-from. Give only one.",
+        )
         if self.field is not None:
             require_choice("field", self.field, ("DS", "GT"))
         require(0 <= self.min_maf <= 0.5, f"--min-maf is a share from 0 to 0.5, and not {self.min_maf}.")

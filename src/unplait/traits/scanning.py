@@ -9,9 +9,18 @@ from scipy.special import chdtri
 
 from unplait.threads import in_background, own_threads
 from unplait.traits.genotypes import Genotypes
-from unplait.traits.regression import BINS, TESTED, Cohort, Limits, evidence, p_values, scan
+from unplait.traits.regression import (
+    BINS,
+    SIGNIFICANT,
+    TESTED,
+    Cohort,
+    Limits,
+    evidence,
+    p_values,
+    scan,
+    slopes,
+)
 
-SIGNIFICANT = 0.05
 _TESTS_AT_ONCE = 1 << 22
 
 
@@ -104,7 +113,7 @@ def scan_all(genotypes: Genotypes, cohorts: list[Cohort], traits: int, limits: L
 
     def test(dosages: np.ndarray, labels: pa.Array, cohort: Cohort) -> _Part:
         # The cut and the best so far only rise, so a worker that sees old ones merely keeps too much.
-        found, width = scan(dosages, cohort, limits, tally.cut), len(cohort.traits)
+        found, width = scan(dosages, cohort, limits, tally.cut, top), len(cohort.traits)
         best = found.best * width + np.arange(width)
         best = best[
             (np.abs(found.r.take(best)) > tally.largest[cohort.traits]) & (found.status[found.best] == TESTED)
@@ -112,8 +121,8 @@ def scan_all(genotypes: Genotypes, cohorts: list[Cohort], traits: int, limits: L
 
         def hits(positions: np.ndarray) -> Hits:
             rows, columns = np.divmod(positions, width)
-            frequency, calls, lengths = found.facts[:, rows]
-            df, slope = np.full(len(rows), cohort.df), cohort.lengths[columns] / lengths
+            frequency, calls = found.facts[:, rows]
+            df, slope = np.full(len(rows), cohort.df), slopes(found, cohort, rows, columns)
             return Hits(
                 cohort.traits[columns],
                 found.r.take(positions),
