@@ -1,6 +1,6 @@
 """qtl: its speed beside the reading and the bare products, its power, and its p-values under the null.
 
-python benchmarks/traits.py write FOLDER [VARIANTS] | speed FOLDER [FILE...] | removal | power [REPEATS] | null
+python benchmarks/traits.py write FOLDER [VARIANTS] | speed FOLDER [FILE...] | removal | power [REPEATS] | null | calibration [RUNS]
 """
 
 import sys
@@ -10,13 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import BLOOD, COMPENDIUM, command, in_r
+from common import BLOOD, COMPENDIUM, DATA, HERE, command, in_r
 from scipy import stats
 from xopen import xopen
 
 import unplait
 from unplait.threads import in_background, own_threads
 from unplait.traits.genotypes import genotypes_of, open_genotypes
+
+sys.path.insert(0, str(HERE.parent / "tests"))
+from populations import ancestries, following, labelled, siblings, with_qtls
 
 SAMPLES, TRAITS, COVARIATES, STEP = 1000, 100, 10, 5000
 PEOPLE = pd.Index([f"p{number}" for number in range(SAMPLES)], name="sample")
@@ -162,7 +165,65 @@ def null(variants=50_000, samples=300):
             )
 
 
+def onek1k():
+    """People × variants."""
+    source = open_genotypes(DATA / "genetics/onek1k/chr22")
+    opened = genotypes_of(source, pd.Index(source.header), None, False)
+    return np.vstack([opened.read(piece).dosages for piece in opened.pieces]).T
+
+
+def calibration(runs=200, structure="auto", cohorts=10):
+    """A row for each kind of people: the share of null p under 0.05, of null traits with a finding, and the power.
+
+    A run is one null trait, with 60% of its variance from ancestry or family, and a finding is a Bonferroni p under
+    0.05. The runs are spread over `cohorts` draws of the people. For the power, each trait gets a variant of 0.6 SD
+    for each copy, or 1.2 SD among onek1k's 100 people, which must itself be a finding.
+    """
+    real, twice = onek1k(), np.r_[:100, :40]
+
+    def siblings_of_two_ancestries(random):
+        dosages, families = siblings(random, [4] * 50, 5000, fst=0.1)
+        return dosages, np.column_stack([families, 2 * (families.argmax(axis=1) % 2)])
+
+    kinds = {
+        "onek1k": lambda random: (real, np.eye(100)),
+        "onek1k, 40 people twice": lambda random: (real[twice], np.eye(100)[twice]),
+        "strangers": lambda random: (ancestries(random, [200], 5000)[0], np.eye(200)),
+        "two ancestries": lambda random: ancestries(random, [100, 100], 5000),
+        "two ancestries, 190:10": lambda random: ancestries(random, [190, 10], 5000),
+        "two ancestries, Fst 0.001": lambda random: ancestries(random, [100, 100], 5000, 0.001),
+        "two ancestries, 300 variants": lambda random: ancestries(random, [100, 100], 300),
+        "five ancestries": lambda random: ancestries(random, [40] * 5, 5000),
+        "three ancestries, admixed": lambda random: ancestries(random, [67] * 3, 5000, admixed=True),
+        "pairs of siblings": lambda random: siblings(random, [2] * 100, 5000),
+        "families of 1 to 10": lambda random: siblings(random, [*range(1, 11)] * 4, 5000),
+        "siblings of two ancestries": siblings_of_two_ancestries,
+        "identical twins": lambda random: siblings(random, [2] * 200, 5000, identical=True),
+    }
+    rows = {}
+    for kind, simulate in kinds.items():
+        for seed in range(cohorts):
+            dosages, causes = simulate(random := np.random.default_rng(seed))
+            null = labelled(following(random, causes, int(runs) // cohorts), "trait")
+            traits, causal = with_qtls(random, null, dosages, 1.2 if "onek1k" in kind else 0.6)
+            table = labelled(dosages, "rs")
+            nothing, something = (
+                unplait.associate_genotypes(values, table, top=1, structure=structure)
+                for values in (null, traits)
+            )
+            found = something.table.query("bonferroni < 0.05").set_index(["feature", "variant"]).index
+            rows[kind, seed] = {
+                "p < 0.05": np.interp(0.05, nothing.quantiles["observed"], nothing.quantiles["expected"]),
+                "with a finding": (nothing.traits["significant"] > 0).mean(),
+                "power": np.mean([pair in found for pair in zip(traits, table.columns[causal], strict=True)]),
+            }
+    return pd.DataFrame(rows).T.groupby(level=0, sort=False).mean()
+
+
+def show_calibration(runs=200):
+    print(pd.concat({how: calibration(runs, how) for how in ("none", "auto")}, axis=1).round(3).to_string())
+
+
 if __name__ == "__main__":
-    {"write": write, "speed": speed, "removal": removal, "power": power, "null": null}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    verbs = {"write": write, "speed": speed, "removal": removal, "power": power, "null": null}
+    (verbs | {"calibration": show_calibration})[sys.argv[1]](*sys.argv[2:])
