@@ -1,4 +1,4 @@
-"""Classifiers: python benchmarks/classify.py accuracy|null|glmnet|verbs|large. docs/benchmarks.md has the results."""
+"""Classifiers: python benchmarks/classify.py accuracy|unseen|null|glmnet|verbs|large. docs/benchmarks.md has the results."""
 
 import sys
 import tempfile
@@ -10,6 +10,7 @@ from common import BLOOD, DATA, HERE, command, process, seconds, sheet_of
 
 import unplait
 from unplait.classify.learners import Net
+from unplait.classify.prediction import UNLIKE
 from unplait.classify.runs import on_all_cores
 from unplait.classify.tuning import held_out_scores
 from unplait.prepare.loading import load_study
@@ -52,6 +53,82 @@ def accuracy(*learners):
             sep="\n",
         )
         print(found.of_main(found.by_study).to_string(), found.by_disease.to_string(), sep="\n", flush=True)
+
+
+def labelled(name):
+    """A study's untreated patients and its controls, a sample a person."""
+    path = next(DATA.glob(f"*/{name}/expression.tsv.gz"))
+    sheet = sheet_of(path)
+    if SPECIAL.get(name, {}).get("control"):
+        sheet = sheet.replace({"group": {"latent_tb": "control"}})
+    if name == "tb_indonesia":
+        sheet = sheet[(sheet["group"] == "control") | (sheet["time"] == "0 weeks")]
+    if name == "lupus_blood":
+        sheet = sheet[sheet["batch"] == sheet["batch"].mode()[0]].drop_duplicates("subject")
+    sheet, study = sheet[sheet["group"] != "latent_tb"], load_study(path)
+    return study.of_samples(np.flatnonzero(study.samples.isin(sheet.index))), sheet[["group"]]
+
+
+def unseen(*chosen):
+    """The shares of samples that are marked, in every study that a classifier was not trained on."""
+    trainings = {
+        "tb, sepsis": [*TB, "sepsis_pediatric"],
+        "tb": TB[:2],
+        "tb, one study": TB[:1],
+        "tb, lupus, sepsis": [
+            *TB[:2],
+            "tb_southafrica_rnaseq",
+            "tb_india",
+            "lupus_blood",
+            "sepsis_pediatric",
+        ],
+        "tb, lupus, burn": ["tb_london_array", "tb_india", *LUPUS[1:], "burn"],
+        "tb, covid19, huntington": [
+            "tb_indonesia",
+            "tb_sarcoid_germany",
+            "tb_GSE107991",
+            "covid19",
+            "huntington",
+        ],
+        # The rule was chosen on those above, with much the same test studies, and not on these.
+        "tb, burn": ["tb_GSE107991", "tb_southafrica_rnaseq", "burn"],
+        "lupus, covid19": ["lupus_blood", "sle_mini_4", "covid19"],
+        "tb, sepsis, other studies": ["tb_gambia", "tb_india", "tb_sarcoid_bloom", "sepsis_pediatric"],
+    }
+    blood = {name for names in trainings.values() for name in names}
+    blood |= {*LUPUS, "sepsis_mini_GSE28750", "sepsis_mini_GSE40012", "tb_GSE6112"}
+    tissues = ["colorectal_GSE4183", "renal_GSE781", "ovarian_GSE12470", "tcga_uterus"]
+    tissues += ["cardiomyopathy_GSE1145", "alzheimer_GSE1297", "diabetes_GSE19420", "aml_GSE14924_CD4"]
+    studies, tables = {name: labelled(name) for name in [*sorted(blood), *tissues]}, []
+    for title in chosen or trainings:
+        names = trainings[title]
+        classifier = unplait.DiseaseClassifier().fit({name: studies[name] for name in names})
+        print(title, classifier.diseases_.to_string(), sep="\n", flush=True)
+        # One of these contains the other.
+        shared = {"lupus_blood", "sle_mini_1"} if "lupus_blood" in names else set()
+        for name in (name for name in studies if name not in {*names, *shared}):
+            result = classifier.apply(*studies[name], reference="group=control")
+            truth, table = result.sheet["group"].astype(str), result.probabilities.fillna(0)
+            likeliest = table.idxmax(axis=1).where(table.max(axis=1) > 0.5, "control")
+            kinds = np.where(truth.isin(classifier.classes_), "seen ", "unseen ") + truth
+            kinds = kinds.mask(truth == "control", "control")
+            if name in tissues:
+                kinds = np.where(truth == "control", "tissue control", "unseen tissue")
+            columns = {
+                "training": title,
+                "samples": kinds,
+                "marked": result.calls == UNLIKE,
+                "likeliest is a disease": likeliest != "control",
+                "called a disease": result.calls.isin(classifier.classes_),
+                "likeliest is right": likeliest == truth,
+                "called rightly": result.calls == truth,
+            }
+            tables.append(pd.DataFrame(columns)[result.calls.notna()])
+    table = pd.concat(tables)
+    table["kind"] = table["samples"].str.replace(r"^(seen|unseen) (?!tissue).*", r"\1", regex=True)
+    for by in (["training", "samples"], ["training", "kind"], ["samples"], ["kind"]):
+        groups = table.groupby(by)
+        print(groups.mean(numeric_only=True).round(2).assign(n=groups.size()).to_string())
 
 
 def null(shuffles="20"):
@@ -182,4 +259,6 @@ def large():
 
 
 if __name__ == "__main__":
-    {work.__name__: work for work in (accuracy, null, glmnet, verbs, large)}[sys.argv[1]](*sys.argv[2:])
+    {work.__name__: work for work in (accuracy, unseen, null, glmnet, verbs, large)}[sys.argv[1]](
+        *sys.argv[2:]
+    )

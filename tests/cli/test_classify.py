@@ -14,9 +14,9 @@ def test_the_manual(tmp_path, monkeypatch):
     save(new, "new.tsv"), save(new.iloc[[12]], "patient.tsv"), sheet.to_csv("new_samples.tsv", sep="\t")
     names = follow("classify.md")
     table = tsv("predicted/predictions.tsv")
-    assert table.index.equals(new.index) and list(table) == ["sepsis", "sle", "tb"]
+    assert table.index.equals(new.index) and list(table) == ["sepsis", "sle", "tb", "unlike_training"]
     np.testing.assert_allclose(tsv("patient/predictions.tsv"), table.iloc[[12]], rtol=1e-4)
-    np.testing.assert_allclose(names["probabilities"], table, rtol=1e-6)
+    np.testing.assert_allclose(names["probabilities"], table.iloc[:, :3], rtol=1e-6)
     assert set(unplait.read_gene_sets("classifier/genes.gmt")["tb"]) == set(
         names["classifier"].gene_sets_["tb"]
     )

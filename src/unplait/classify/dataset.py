@@ -42,6 +42,7 @@ _BYTES_A_FEATURE = 20  # float32, for training and for testing, and the copies t
 class Dataset:
     recipe: Recipe
     pool: Pool
+    scores: np.ndarray  # the z-scores of expression, whichever kinds of feature the pool has
     measured: list[Measured]
     samples: pd.DataFrame  # study, sample, label, in the pool's order
     studies: pd.DataFrame  # by name: samples, controls, diseases, genes, cohort
@@ -104,7 +105,9 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
         first.keep_ids,
     )
     Workspace().require_memory(
-        _BYTES_A_FEATURE * len(samples) * sum(len(recipe.names(kind)) for kind in recipe.kinds),
+        _BYTES_A_FEATURE
+        * len(samples)
+        * sum(len(recipe.names(kind)) for kind in {"expression", *recipe.kinds}),
         "training",
         "Use fewer samples, or one kind of --features.",
     )
@@ -121,8 +124,9 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
         np.repeat(np.arange(len(studies)), [len(each.labels) for each in studies]),
         cohorts(names, overlaps),
     )
+    stacked = _stacked(parts)
     pool = Pool(
-        {kind: Features(values) for kind, values in _stacked(parts).items()},
+        {kind: Features(stacked[kind]) for kind in recipe.kinds},
         codes,
         numbers,
         linked[numbers],
@@ -138,7 +142,9 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
         },
         pd.Index(names, name="study"),
     )
-    return Dataset(recipe, pool, measured, samples, table, list(labels), diseases, overlaps)
+    return Dataset(
+        recipe, pool, stacked["expression"], measured, samples, table, list(labels), diseases, overlaps
+    )
 
 
 def _stacked(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -193,8 +199,8 @@ def _check_has_features(
 ) -> None:
     if (common := int((~np.isnan(measured.logs)).any(axis=0).sum())) < FEWEST_GENES:
         raise too_few_in_common(common, FEWEST_GENES, study.genes, recipe.genes, "the other studies")
-    absent = [kind for kind, values in found.items() if np.isnan(values).all()]
-    if absent and (AUTO not in settings.features or len(absent) == len(found)):
+    absent = [kind for kind in recipe.kinds if np.isnan(found[kind]).all()]
+    if absent and (AUTO not in settings.features or len(absent) == len(recipe.kinds)):
         raise InputError(
             f"cannot give {' or '.join(absent)} (the notes above say why, or its controls do not vary). "
             "Use --features auto, which does without them, or take the study out."

@@ -38,7 +38,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    diseases_ : for each disease, its cases, whether it was independently tested, and its AUCs
+    diseases_ : for each disease, its cases, what held-out studies showed (`status`), and its AUCs
     evaluation_ : the tests on held-out studies, in full; a loaded classifier has none
     members_ : each kind of feature's weight and tuned settings
     features_ : the features in use, with their importances and how often the runs chose them
@@ -141,7 +141,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
     def apply(
         self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
     ) -> Prediction:
-        """The probabilities, with the share of features measured and a reference for later samples.
+        """The probabilities, marks and calls, the share of features measured, and a reference for later samples.
 
         `reference` is "COLUMN=VALUE" of the sample sheet, a mask of X's samples, a DataFrame of controls, a saved
         reference.h5ad, or the `.reference` of an earlier result.
@@ -153,16 +153,17 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(
         self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
     ) -> pd.DataFrame:
-        """Samples × diseases. Each disease is judged alone, at even prior odds, so a row need not sum to 1."""
+        """Samples × diseases. Each disease is judged alone, at even prior odds, so a row need not sum to 1.
+
+        They mean nothing for a sample that `apply` and `predict` mark as unlike every trained class.
+        """
         return self.apply(X, samples, reference=reference, fractions=fractions).probabilities
 
     def predict(
         self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
     ) -> pd.Series:
-        """The likeliest disease, or the controls' label where none passes a half."""
-        table = self.predict_proba(X, samples, reference=reference, fractions=fractions)
-        likeliest = table.fillna(0).idxmax(axis=1).where(table.max(axis=1) > 0.5, self.classifier_.control)
-        return likeliest.where(table.notna().any(axis=1)).rename("prediction")
+        """The likeliest disease, the controls' label where none passes a half, or "unlike_training"."""
+        return self.apply(X, samples, reference=reference, fractions=fractions).calls
 
     def save(self, path: str | Path) -> None:
         """As an h5ad file, which `unplait classify predict` also takes."""

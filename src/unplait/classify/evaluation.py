@@ -12,6 +12,7 @@ from unplait.classify.pool import CONTROL, Pool
 from unplait.classify.rules import probability
 from unplait.classify.runs import Run, Variant, can_be_tested, run_all
 from unplait.classify.settings import Settings
+from unplait.classify.verdicts import verdict
 from unplait.errors import listing, require
 from unplait.notes import note
 from unplait.prepare.reading import Reading
@@ -44,6 +45,12 @@ class Evaluation:
     def of_main(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of `summary` or `by_study` for the first feature set and learner."""
         return table[(table[_VARIANT] == [*self.main, TUNED]).all(axis=1)].drop(columns=_VARIANT)
+
+    def status(self, disease: str) -> str:
+        """For the first feature set and learner."""
+        rows = self.of_main(self.summary)
+        lows = rows[rows["disease"] == disease].set_index("against")["low"]
+        return verdict(lows.get(CONTROLS, np.nan), lows.get(OTHERS, np.nan))
 
 
 @dataclass(frozen=True)

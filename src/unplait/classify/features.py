@@ -114,7 +114,10 @@ def features(recipe: Recipe, measured: Measured, reference: np.ndarray) -> dict[
 
 
 def completed(recipe: Recipe, found: dict[str, np.ndarray], samples: int) -> dict[str, np.ndarray]:
-    """Z-scores softened, their pattern added, and NaN for the recipe's other kinds."""
+    """Z-scores softened, their pattern added, and NaN for the recipe's other kinds.
+
+    Expression is there whatever the recipe, since a sample's likeness to a class is judged on it.
+    """
     found = {kind: softened(scores) for kind, scores in found.items()}
     if "expression" in found:
         # Which genes move, whatever the size of the response: severe illness of any kind moves them all.
@@ -122,7 +125,7 @@ def completed(recipe: Recipe, found: dict[str, np.ndarray], samples: int) -> dic
         found["pattern"] = found["expression"] / np.maximum(sizes, 0.1).astype(np.float32)[:, None]
     return {
         kind: found[kind] if kind in found else np.full((samples, len(recipe.names(kind))), np.nan, "f4")
-        for kind in recipe.kinds
+        for kind in dict.fromkeys(("expression", *recipe.kinds))
     }
 
 

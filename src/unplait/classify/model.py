@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from unplait.classify.features import Recipe
+from unplait.classify.likeness import Likeness
 from unplait.classify.rules import Blend
 from unplait.classify.settings import GENE_KINDS
 
@@ -16,6 +17,10 @@ class Classifier:
     diseases: pd.DataFrame  # by disease: cases, studies, status, auc_controls, auc_other_diseases
     features: pd.DataFrame  # disease, features, feature, importance, share_of_runs
     control: str  # the commonest label of controls
+    likeness: Likeness | None  # None in a file of version 1
+
+    def with_status(self, status: str) -> list[str]:
+        return list(self.diseases.index[self.diseases["status"] == status])
 
     def members(self) -> pd.DataFrame:
         """A row for each disease and kind of feature."""

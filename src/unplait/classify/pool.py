@@ -9,7 +9,7 @@ from unplait.compiled import kernel
 
 CONTROL = -1
 INNER_FOLDS = 10
-_MEASURED_IN_CASES = 0.8
+MEASURED_IN_CASES = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,7 @@ class Features:
         sums = np.zeros((3, 2, self.values.shape[1]), np.float32)
         _sum_by_group(self.values, cases, weights.astype(np.float32), *sums)
         totals = sums[0]
-        usable = np.flatnonzero(
-            (totals[0] >= _MEASURED_IN_CASES * totals[0].max()) & (totals > 0).all(axis=0)
-        )
+        usable = np.flatnonzero((totals[0] >= MEASURED_IN_CASES * totals[0].max()) & (totals > 0).all(axis=0))
         means, squares = sums[1:, :, usable] / totals[:, usable]
         t = np.abs(means[0] - means[1]) / np.sqrt(np.maximum((squares - means**2).sum(axis=0), 1e-6))
         return usable[np.argsort(-t, kind="stable")]

@@ -21,6 +21,7 @@ from unplait.classify.model import Classifier
 from unplait.classify.reference import Controls
 from unplait.classify.rules import probability
 from unplait.classify.scaling import typical_variance, z_scores
+from unplait.classify.verdicts import CONTROLS_ONLY, FAILED, UNTESTED, WHY_FAILED
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.identifiers import locate, too_few_in_common
@@ -34,6 +35,7 @@ from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 
+UNLIKE = "unlike_training"
 _BYTES_A_VALUE = 40
 _WHAT_IS_NEEDED = (
     "a classifier judges each sample against healthy controls from the same platform and laboratory, so it needs a "
@@ -44,7 +46,9 @@ _WHAT_IS_NEEDED = (
 
 @dataclass(frozen=True)
 class Prediction:
-    probabilities: pd.DataFrame  # samples × diseases
+    probabilities: pd.DataFrame  # samples × diseases; empty for a disease whose classifier failed its test
+    unlike_training: pd.Series  # True for a sample that is like no class; missing where that cannot be judged
+    calls: pd.Series  # the likeliest disease if it passes a half, or else the controls' label; or UNLIKE
     coverage: pd.Series  # for each disease, the share of its classifier's features that were measured
     is_reference: pd.Series
     sheet: pd.DataFrame
@@ -102,7 +106,9 @@ def predict(
                 study.of_samples(np.flatnonzero(mask)), normalisation, None if given is None else given[mask]
             )
         probabilities, coverage = _score(classifier, found, study)
-    return Prediction(probabilities, coverage, pd.Series(mask, study.samples), sheet, chosen)
+    unlike = _marks(classifier, found["expression"], probabilities)
+    calls = _calls(classifier, probabilities, unlike)
+    return Prediction(probabilities, unlike, calls, coverage, pd.Series(mask, study.samples), sheet, chosen)
 
 
 def _named_reference(reference: str | Path, sheet: pd.DataFrame) -> Controls | np.ndarray:
@@ -205,9 +211,10 @@ def _score(
     table = pd.DataFrame(columns, study.samples)
     absent = table.isna()
     if absent.all(axis=None):
-        lacking = [kind for kind, values in found.items() if np.isnan(values).all()]
+        kinds = classifier.recipe.kinds
+        lacking = [kind for kind in kinds if np.isnan(found[kind]).all()]
         require(
-            len(lacking) < len(found) and not (lacking and "expression" not in found),
+            len(lacking) < len(kinds) and not (lacking and "expression" not in kinds),
             f"cannot give the {' or '.join(lacking)} that the classifier needs. The notes above say why.",
         )
         used = classifier.features["feature"].unique()
@@ -226,6 +233,33 @@ def _score(
         note(
             f"Only part of the features were measured for {listing(partly, 20)}. The rest were inferred from those, so expect less accuracy."
         )
-    if untested := [name for name in table if pd.isna(classifier.diseases.loc[name, "auc_controls"])]:
+    if failed := classifier.with_status(FAILED):
+        table[failed] = np.nan
+        note(f"Gave no probability of {listing(failed, 30)}: {WHY_FAILED}")
+    if vague := classifier.with_status(CONTROLS_ONLY):
+        note(f"Told from controls in held-out studies, but not from other diseases: {listing(vague, 30)}.")
+    if untested := classifier.with_status(UNTESTED):
         note(f"Not independently tested: {listing(untested, 30)}.")
     return table, pd.Series(coverage, name="coverage").rename_axis("disease")
+
+
+def _marks(classifier: Classifier, scores: np.ndarray, probabilities: pd.DataFrame) -> pd.Series:
+    if classifier.likeness is None:
+        note(
+            "This classifier was saved by an earlier release, and cannot mark samples that are unlike every trained class. "
+            "Train it again to have them marked."
+        )
+        return pd.Series(pd.NA, probabilities.index, "boolean", UNLIKE)
+    marks = classifier.likeness.unlike(scores, probabilities).rename(UNLIKE)
+    if marks.any():
+        note(
+            f"Marked {count(int(marks.sum()), 'sample')} as unlike every trained class, whatever the probabilities: "
+            f"{listing(marks.index[marks])}."
+        )
+    return marks
+
+
+def _calls(classifier: Classifier, probabilities: pd.DataFrame, unlike: pd.Series) -> pd.Series:
+    best = probabilities.max(axis=1)
+    likeliest = probabilities.fillna(0).idxmax(axis=1).where(best > 0.5, classifier.control)
+    return likeliest.mask(unlike.fillna(False), UNLIKE).where(best.notna()).rename("prediction")

@@ -9,13 +9,16 @@ import pandas as pd
 
 from unplait.classify.composition import Composition
 from unplait.classify.features import Recipe
+from unplait.classify.likeness import Likeness, Profile
 from unplait.classify.model import Classifier
 from unplait.classify.rules import Blend, Member
+from unplait.classify.verdicts import verdict
 from unplait.errors import require
 from unplait.io.saved import reading_saved, write_saved
 from unplait.latent.storage import plain_index
+from unplait.stats import Z_95
 
-VERSION = 1
+VERSION = 2
 _ARRAYS = ("columns", "centre", "basis")
 _FIELDS = ("kind", "learner", "setting", "slope", "offset", "inner_auc")
 
@@ -67,6 +70,12 @@ def save_classifier(classifier: Classifier, path: str | Path) -> None:
         "features": {name: column.to_numpy() for name, column in classifier.features.items()},
         **{name: _packed(table) for name, table in tables.items() if table is not None},
     }
+    if likeness := classifier.likeness:
+        uns["likeness"] = {
+            "means": np.array([profile.means for profile in likeness.profiles.values()]),
+            "typical": np.array([profile.typical for profile in likeness.profiles.values()]),
+            "control_limit": likeness.control_limit,
+        }
     write_saved(path, "classifier", VERSION, var=pd.DataFrame(index=plain_index(recipe.genes)), uns=uns)
 
 
@@ -97,10 +106,13 @@ def load_classifier(path: str | Path) -> Classifier:
                     np.isfinite(member.log_odds(healthy)).all(),
                     "is damaged: its coefficients are not numbers.",
                 )
+        diseases = pd.DataFrame.from_dict(described["diseases"], orient="index").rename_axis("disease")
+        if uns["format_version"] == 1:
+            diseases["status"] = _statuses_from_aucs(diseases)
         return Classifier(
             recipe,
             blends,
-            pd.DataFrame.from_dict(described["diseases"], orient="index").rename_axis("disease"),
+            diseases,
             pd.DataFrame(
                 {
                     name: uns["features"][name]
@@ -108,4 +120,17 @@ def load_classifier(path: str | Path) -> Classifier:
                 }
             ),
             described["control"],
+            _likeness(uns["likeness"], list(blends), len(recipe.genes)) if "likeness" in uns else None,
         )
+
+
+def _likeness(parts: dict[str, Any], diseases: list[str], genes: int) -> Likeness:
+    require(parts["means"].shape == (len(diseases), genes), "is damaged: its profiles do not fit its genes.")
+    profiles = map(Profile, parts["means"], parts["typical"].tolist())
+    return Likeness(dict(zip(diseases, profiles, strict=True)), float(parts["control_limit"]))
+
+
+def _statuses_from_aucs(diseases: pd.DataFrame) -> list[str]:
+    """Version 1 kept no intervals. These are from the SD of an AUC by chance, with as many negatives as cases."""
+    margins = Z_95 * np.sqrt((2 * diseases["cases"] + 1) / 12) / diseases["cases"]
+    return list(map(verdict, diseases["auc_controls"] - margins, diseases["auc_other_diseases"] - margins))

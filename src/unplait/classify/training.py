@@ -8,12 +8,15 @@ import pandas as pd
 from unplait.classify.dataset import Dataset, gather
 from unplait.classify.evaluation import CONTROLS, OTHERS, Evaluation, evaluate
 from unplait.classify.learners import LEARNERS
+from unplait.classify.likeness import learn_likeness
 from unplait.classify.model import Classifier
 from unplait.classify.rules import Blend
 from unplait.classify.runs import on_all_cores
 from unplait.classify.settings import Settings
 from unplait.classify.tuning import Task, Trials
-from unplait.errors import InputError
+from unplait.classify.verdicts import FAILED, WHY_FAILED
+from unplait.errors import InputError, listing
+from unplait.notes import note
 from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Studies
 
@@ -35,7 +38,10 @@ def train(studies: Studies, settings: Settings, reading: Reading | None = None) 
         _describe(data, evaluation),
         pd.concat([table for _, table in fits], ignore_index=True),
         str(data.samples["label"][data.pool.labels < 0].mode()[0]),
+        learn_likeness(data.scores, data.pool, dict(zip(names, data.diseases, strict=True)), settings.seed),
     )
+    if failed := classifier.with_status(FAILED):
+        note(f"Will give no probability of {listing(failed, 30)}: {WHY_FAILED}")
     return Training(classifier, evaluation)
 
 
@@ -78,9 +84,7 @@ def _describe(data: Dataset, evaluation: Evaluation) -> pd.DataFrame:
         rows[name] = {
             "cases": int(cases.sum()),
             "studies": len(np.unique(data.pool.studies[cases])),
-            "status": "not independently tested"
-            if name in evaluation.untested
-            else "tested on held-out studies",
+            "status": evaluation.status(name),
             "auc_controls": aucs.get((name, CONTROLS), np.nan),
             "auc_other_diseases": aucs.get((name, OTHERS), np.nan),
         }

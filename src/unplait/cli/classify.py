@@ -172,6 +172,8 @@ def evaluate(
 
 
 def _write_evaluation(run: Run, evaluation: Evaluation) -> None:
+    from unplait.classify.verdicts import CONTROLS_ONLY, FAILED
+
     tables = {
         "studies": evaluation.studies,
         "overlaps": evaluation.overlaps,
@@ -190,6 +192,8 @@ def _write_evaluation(run: Run, evaluation: Evaluation) -> None:
             for row in rows.itertuples()
         ]
         run.say(f"{disease}: AUC {', '.join(parts)}, in held-out studies.")
+        if (status := evaluation.status(str(disease))) in (FAILED, CONTROLS_ONLY):
+            run.say(f"{disease}: {status}.")
     for disease in evaluation.untested:
         run.say(f"{disease}: not independently tested.")
 
@@ -209,7 +213,7 @@ def predict(
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
 ) -> None:
-    """Give each sample a probability for each disease.
+    """Give each sample a probability for each disease, and mark those unlike every trained class.
 
     Parameters
     ----------
@@ -224,13 +228,16 @@ def predict(
 
         opened = load_classifier(classifier)
         result = prediction.predict(opened, expression, samples, reference, fractions, reading)
-        run.by_sample("predictions", result.probabilities)
+        # As 1 or 0, so that the table is all numbers and other verbs can read it.
+        run.by_sample("predictions", result.probabilities.join(result.unlike_training.astype(float)))
         run.table("diseases.tsv", opened.diseases.join(result.coverage))
         if result.is_reference.any():
             result.reference.save(run.folder / "reference.h5ad")
         run.say(
             f"Scored {count(len(result.probabilities), 'sample')} for {count(result.probabilities.notna().any().sum(), 'disease')}."
         )
+        if calls := [f"{name} {number:,}" for name, number in result.calls.value_counts().items()]:
+            run.say(f"Calls: {', '.join(calls)}.")
 
         def content() -> dict[str, Any]:
             from unplait.report.classify import prediction_page

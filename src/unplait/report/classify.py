@@ -6,8 +6,9 @@ import pandas as pd
 
 from unplait.classify.evaluation import TUNED, Evaluation
 from unplait.classify.model import Classifier
-from unplait.classify.prediction import Prediction
+from unplait.classify.prediction import UNLIKE, Prediction
 from unplait.classify.training import Training
+from unplait.classify.verdicts import FAILED, WHY_FAILED
 from unplait.errors import count, listing
 from unplait.plot import classify as plot
 from unplait.prepare.levels import is_grouping
@@ -31,6 +32,8 @@ def _tests(evaluation: Evaluation) -> list[Section]:
         if evaluation.untested
         else ""
     )
+    failed = [name for name in evaluation.curves["disease"].unique() if evaluation.status(name) == FAILED]
+    failures = f" Failed, as not above chance against controls: {listing(failed, 100)}." if failed else ""
     if evaluation.curves.empty:
         return [
             {
@@ -43,7 +46,7 @@ def _tests(evaluation: Evaluation) -> list[Section]:
         {
             "heading": "Tests on held-out studies",
             "text": f"With the features {features} and the learner {learner.replace('_', ' ')}. {_AUC} Low and high bound a 95% "
-            f"interval for these studies; a new one may differ as much as they do from each other.{untested}",
+            f"interval for these studies; a new one may differ as much as they do from each other.{failures}{untested}",
             "table": evaluation.of_main(evaluation.summary),
         },
         {
@@ -78,7 +81,7 @@ def _studies(evaluation: Evaluation) -> list[Section]:
 def evaluation_page(evaluation: Evaluation, title: str) -> dict[str, Any]:
     sections = [*_tests(evaluation), *_studies(evaluation)]
     return {
-        "title": f"Classifiers tested on {title}",
+        "title": f"Evaluation of classifiers on {title}",
         "subtitle": _subtitle(evaluation),
         "sections": sections,
     }
@@ -126,38 +129,68 @@ def _diseases(table: pd.DataFrame) -> pd.DataFrame:
 def prediction_page(
     classifier: Classifier, prediction: Prediction, reference: str, title: str
 ) -> dict[str, Any]:
-    table, sheet = prediction.probabilities, prediction.sheet
-    named = reference.partition("=")[0].strip().casefold()
-    columns = [name for name, column in sheet.items() if is_grouping(column)]
-    sections: list[Section] = [
-        {
-            "heading": f"By {column}",
-            "figure": plot.by_group(table, sheet, str(column)),
-        }
-        for column in sorted(columns, key=lambda name: str(name).casefold() != named)[:1]
-    ] or [
-        {
-            "heading": "Each sample" if len(table) <= 12 else "The first samples",
-            "figure": plot.probabilities(table),
-        }
-    ]
-    sections[0]["text"] = (
-        "Each disease is judged alone, against controls and the other diseases of the training studies, as if it were as "
-        "likely as not beforehand. A rare disease is far less probable than this, and an illness that training never saw "
-        "may resemble any. These are for research, and are no diagnosis."
-    )
-    shown = table.round(3)
-    shown.insert(0, "reference", prediction.is_reference.map({True: "yes", False: ""}), allow_duplicates=True)
-    sections += [
-        {
-            "heading": "How far to trust each classifier",
-            "text": f"{_AUC} Coverage is the share of a classifier's features that these data have.",
-            "table": _diseases(classifier.diseases).join(prediction.coverage),
-        },
-        {"heading": "Probabilities", "table": shown if prediction.is_reference.any() else table.round(3)},
-    ]
+    failed = classifier.with_status(FAILED)
+    withheld = f" There is no probability of {listing(failed, 100)}: {WHY_FAILED}" if failed else ""
+    trust = {
+        "heading": "How far to trust each classifier",
+        "text": f"{_AUC} Coverage is the share of a classifier's features that these data have.{withheld}",
+        "table": _diseases(classifier.diseases).join(prediction.coverage),
+    }
+    sections = [trust]
+    if prediction.calls.notna().any():
+        named = reference.partition("=")[0].strip().casefold()
+        columns = [str(name) for name, column in prediction.sheet.items() if is_grouping(column)]
+        column = min(columns, key=lambda name: name.casefold() != named, default=None)
+        sections = [
+            _calls(classifier, prediction, column),
+            *_drawn(prediction, column),
+            trust,
+            _listed(prediction),
+        ]
     return {
         "title": f"Predictions for {title}",
-        "subtitle": count(len(table), "sample"),
+        "subtitle": count(len(prediction.calls), "sample"),
         "sections": sections,
     }
+
+
+def _calls(classifier: Classifier, prediction: Prediction, column: str | None) -> Section:
+    calls = prediction.calls.rename("call")
+    marks = (
+        "This classifier was saved by an earlier release, and cannot mark samples that are unlike every trained class."
+        if classifier.likeness is None
+        else f"Marked as unlike every trained class ({UNLIKE}), and so not called or drawn: "
+        f"{count(int(prediction.unlike_training.sum()), 'sample')}."
+    )
+    return {
+        "heading": "Calls",
+        "text": f"A call is the likeliest disease, or {classifier.control} where none passes a half. {marks} An illness "
+        "that training never saw can still pass for one that it did. These are for research, and are no diagnosis.",
+        "table": calls.value_counts().to_frame("samples")
+        if column is None
+        else pd.crosstab(calls, prediction.sheet[column]),
+    }
+
+
+def _drawn(prediction: Prediction, column: str | None) -> list[Section]:
+    table = prediction.probabilities[prediction.calls != UNLIKE].dropna(axis=1, how="all")
+    if table.empty:
+        return []
+    text = (
+        "Each disease is judged alone, against controls and the other diseases of the training studies, as if it were as "
+        "likely as not beforehand. A rare disease is far less probable than this."
+    )
+    if column is not None and prediction.sheet.loc[table.index, column].nunique() > 1:
+        figure = plot.by_group(table, prediction.sheet.loc[table.index], column)
+        return [{"heading": f"By {column}", "text": text, "figure": figure}]
+    heading = "Each sample" if len(table) <= 12 else "The first samples"
+    return [{"heading": heading, "text": text, "figure": plot.probabilities(table)}]
+
+
+def _listed(prediction: Prediction) -> Section:
+    table = prediction.probabilities.round(3)
+    table.insert(0, "call", prediction.calls, allow_duplicates=True)
+    if prediction.is_reference.any():
+        marks = prediction.is_reference.map({True: "yes", False: ""})
+        table.insert(0, "reference", marks, allow_duplicates=True)
+    return {"heading": "Probabilities", "table": table}
