@@ -4,6 +4,9 @@ python benchmarks/survival.py concordance FOLDER    on the same repeated folds; 
 python benchmarks/survival.py speed
 python benchmarks/survival.py null [SHUFFLES]       p-values and concordance with shuffled outcomes
 python benchmarks/survival.py absent                risks with half the genes absent
+python benchmarks/survival.py calibration [RUNS]    null runs with p < 0.05: fit, and predict with half the patients shared
+python benchmarks/survival.py shared                training patients and strangers recognised, after several changes
+python benchmarks/survival.py level                 risk groups that change when one patient reads 0.5 higher
 """
 
 import sys
@@ -127,5 +130,76 @@ def absent():
             print(cohort.name, name, *np.mean(errors, axis=0).round(2), sep=" | ")
 
 
+def null_rates(runs=200, cohort="dlbcl_chop", permutations=40):
+    """The shares of runs with p < 0.05 on shuffled outcomes, for each verb. Half of predict's cohort trained the fit."""
+    (x, y), p = load(DATA / "survival" / cohort), []
+    third = len(x) // 3
+    for seed in range(runs):
+        patients = x.sample(frac=1, random_state=seed)
+        outcomes = y.sample(frac=1, random_state=runs + seed).set_axis(patients.index)
+        signature = unplait.SurvivalSignature(random_state=seed).fit(patients[: 2 * third], outcomes)
+        new = (table[third:].add_prefix("new ", axis=0) for table in (patients, outcomes))
+        p.append([signature.validate(permutations).headline.p, signature.evaluate(*new).headline.p])
+    return dict(zip(("survival fit", "survival predict"), np.mean(np.array(p) < 0.05, axis=0), strict=True))
+
+
+def calibration(runs="200"):
+    for verb, rate in null_rates(int(runs)).items():
+        print(verb, f"{rate:.3f}", sep=" | ")
+
+
+def shared():
+    """Two thirds of each cohort train, and the last two thirds are new. Features are means of 20 co-expressed genes."""
+    changes = {
+        "as they were": lambda x: x,
+        "rounded": lambda x: x.round(1 if x.shape[1] > 100 else 2),
+        "z-scored": lambda x: (x - x.mean()) / x.std(),
+        "half absent": lambda x: x.sample(frac=0.5, axis=1, random_state=0),
+    }
+    rows = []
+    for cohort, width in product(COHORTS, (None, 20, 10, 5)):
+        x, y = load(cohort)
+        x, third = x.sample(frac=1, random_state=0), len(x) // 3
+        if width:
+            z = (x - x.mean()) / x.std()
+            likeness = z.T @ z.sample(width, axis=1, random_state=0)
+            x = pd.DataFrame({f"f {n}": x[likeness[n].nlargest(20).index].mean(axis=1) for n in likeness})
+        signature = unplait.SurvivalSignature().fit(x[: 2 * third], y)
+        for name, change in changes.items():
+            with suppress(unplait.InputError):  # too little of the weight is left
+                found = signature.predict_groups(change(x[third:])).in_training == "yes"
+                rows.append(
+                    (
+                        width or "genes",
+                        name,
+                        found[:third].sum(),
+                        third,
+                        found[third:].sum(),
+                        len(found) - third,
+                    )
+                )
+    columns = ["inputs", "change", "found", "shared", "mistaken", "strangers"]
+    print(pd.DataFrame(rows, columns=columns).groupby(["inputs", "change"], sort=False).sum().to_string())
+
+
+def level():
+    """40 held-out patients, each scored alone. The mean is of 20 co-expressed genes."""
+    print("cohort | method | groups changed, of 40 | refused")
+    for cohort in COHORTS:
+        x, y = load(cohort)
+        x = x.sample(frac=1, random_state=0)
+        module = list(x.corrwith(x[x.var().idxmax()]).nlargest(20).index)
+        for name, genes in (("penalised", None), ("mean", module)):
+            signature, changed = unplait.SurvivalSignature(genes, method=name).fit(x[40:], y), []
+            for row in range(40):
+                with suppress(unplait.InputError):
+                    groups = {
+                        signature.predict_groups(x[row : row + 1] + add).group.iloc[0] for add in (0, 0.5)
+                    }
+                    changed.append(len(groups) > 1)
+            print(cohort.name, name, sum(changed), 40 - len(changed), sep=" | ")
+
+
 if __name__ == "__main__":
-    {"concordance": concordance, "speed": speed, "null": null, "absent": absent}[sys.argv[1]](*sys.argv[2:])
+    benchmarks = (concordance, speed, null, absent, calibration, shared, level)
+    {each.__name__: each for each in benchmarks}[sys.argv[1]](*sys.argv[2:])

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 import unplait
 from unplait import InputError, SurvivalSignature
 from unplait.notes import recording
+from unplait.stats.level import sample_levels
 from unplait.survival.cox import Outcome
 from unplait.survival.learners import Penalised, Problem, Stepwise
 from unplait.survival.validation import held_out, make_folds, permute
@@ -125,7 +126,9 @@ def test_missing_values_spoil_nothing_else(signature):
 def test_gates_are_features_and_one_gate_is_genes():
     gates = {f"gate{number + 1}": SETS[f"planted {number}"] for number in range(4)}
     by_gate = SurvivalSignature(gates).fit(TRAIN, Y)
-    means = pd.DataFrame({name: X[genes].mean(axis=1) for name, genes in gates.items()})
+    baseline = by_gate.signature_.baseline
+    level = sample_levels(X[baseline.index].to_numpy(), baseline.to_numpy())
+    means = pd.DataFrame({name: X[genes].mean(axis=1) - level for name, genes in gates.items()})
     from_table = SurvivalSignature(list(gates)).fit(means[:120], Y)
     assert by_gate.terms_.index[0] == "gate1" and by_gate.signature_.method == "stepwise"
     np.testing.assert_allclose(by_gate.predict(NEW), from_table.predict(means[120:]), atol=1e-6)
@@ -165,6 +168,7 @@ def test_format_1_still_opens():
     loaded = SurvivalSignature.load(Path(__file__).parents[1] / "saved" / "survival_1.h5ad")
     risks = loaded.predict(data.filter(regex=r"^f\d"), data)
     np.testing.assert_allclose(risks, (terms - terms.mean()) @ refit, atol=1e-6)
+    assert (loaded.predict_groups(data.filter(regex=r"^f\d"), data).in_training == "unknown").all()
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,10 @@ def predict(
         else:
             sizes = (f"{(risks['group'] == group).sum():,} at {group} risk" for group in ("high", "low"))
             run.say(f"Scored {count(risks['risk'].count(), 'sample')}: {' and '.join(sizes)}.")
+        if shared := int((risks["in_training"] == "yes").sum()):
+            run.say(
+                f"Recognised {count(shared, 'sample')} from the signature's training, marked as in_training."
+            )
         if time and event:
             with concerning(samples):
                 performance = prediction.evaluate(time, event, subject)

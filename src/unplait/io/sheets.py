@@ -39,6 +39,7 @@ _BLANK = (
     "INFINITY",
     "[NOT AVAILABLE]",
     "[NOT APPLICABLE]",
+    "'--",
 )
 _RUN = re.compile(r"run|lane|(read|fastq|fq).?[12]?", re.I)
 

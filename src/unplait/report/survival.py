@@ -72,11 +72,16 @@ def fit_sections(fitted: Fitted, performance: Performance) -> list[dict[str, Any
 def prediction_sections(prediction: Prediction, performance: Performance | None) -> list[dict[str, Any]]:
     sections: list[dict[str, Any]] = []
     if performance:
+        unknown = (prediction.risks["in_training"] == "unknown").any()
+        caveat = (
+            " These tests hold only if none of these patients helped to train the signature, which it cannot tell."
+            if unknown
+            else ""
+        )
         sections.append(
             {
                 "heading": "Outcomes in this cohort",
-                "text": f"{_verdict(performance)}{performance.summary()} These tests hold only if none of these patients "
-                "helped to train the signature.",
+                "text": f"{_verdict(performance)}{performance.summary()}{caveat}",
                 "figure": plot.kaplan_meier(performance),
                 "table": _titled(performance.table),
             }
@@ -88,7 +93,8 @@ def prediction_sections(prediction: Prediction, performance: Performance | None)
             "heading": "Risks",
             "text": "A risk is the log of a patient's hazard against an average patient's, and the high group lies above the "
             "median. It ranks patients for research, and is not a clinical prognosis. The means, SDs and median came from "
-            f"{prediction.reference}. Coverage is the share of the signature's weight that was measured.",
+            f"{prediction.reference}. Coverage is the share of the signature's weight that was measured, and in_training "
+            "marks the samples that were recognised as having trained it.",
             "figure": plot.risks(prediction),
             "table": prediction.risks,
         },

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from unplait.io.sheets import sheet_column
 from unplait.notes import note
 from unplait.prepare.covariates import Names, column_terms
 from unplait.prepare.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
+from unplait.stats.fisher import overlap_p
 
 _BAD = r"dead|death|died|deceased|expired|event|relapsed?|recurr(ed|ence)|progress(ed|ion)|metastasis|failed|failure"
 # cBioPortal writes 1:DECEASED and 0:LIVING.
@@ -22,9 +23,16 @@ _NO_EVENT = re.compile(
     re.I,
 )
 _YES, _NO = re.compile(r"1|true|yes|y|t", re.I), re.compile(r"0|false|no|n|f", re.I)
-_UNKNOWN = re.compile(r"\W*(unknown|missing|not (reported|available|applicable|evaluated))\W*|[-.?]+", re.I)
+_UNKNOWN = re.compile(
+    r"\W*(unknown|missing|discrepancy|not (reported|available|applicable|evaluated))\W*|'?[-.?]+", re.I
+)
 # In a column with such a name, 1 means no event in some studies and an event in others.
 _EITHER_WAY = re.compile(r"cens|alive|living|surviv(ed|or)", re.I)
+# GDC keeps the time of a death in one column and that of a last visit in another. TCGA's older tables turn the names round.
+_DEATH, _LAST_SEEN = (
+    re.compile(rf"days[\W_]?to[\W_]?({what})|({what})_days_to", re.I)
+    for what in ("death", r"(last[\W_]?)?follow[\W_]?up|last[\W_]?contact")
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,10 @@ class FollowUp:
     times: pd.Series
     events: pd.Series  # boolean
     meaning: str  # which value was taken as the event
+    columns: frozenset[str]  # of the sheet, that these came from
+
+    def of(self, kept: np.ndarray) -> "FollowUp":
+        return replace(self, times=self.times[kept], events=self.events[kept])
 
 
 def _known(column: pd.Series) -> pd.Series:
@@ -55,6 +67,62 @@ def _times(column: pd.Series) -> pd.Series:
         "those cells blank to leave the patients out.",
     )
     return times
+
+
+def _gdc_columns(sheet: pd.DataFrame, name: str) -> tuple[str, str] | None:
+    """The columns of deaths and of last visits, if `name` is one of them and the sheet has the other."""
+    for own, other in ((_DEATH, _LAST_SEEN), (_LAST_SEEN, _DEATH)):
+        if own.search(name) and not other.search(name):
+            # Of several: the fullest of those with the same prefix, or else of all.
+            partners = [
+                (other.sub("", title) == own.sub("", name), _known(sheet[title]).count(), title)
+                for title in sheet
+                if other.search(title) and not own.search(title) and _known(sheet[title]).count()
+            ]
+            if partners:
+                return (name, max(partners)[2]) if own is _DEATH else (max(partners)[2], name)
+    return None
+
+
+def _follow_up_times(sheet: pd.DataFrame, time: str, events: pd.Series) -> tuple[pd.Series, tuple[str, ...]]:
+    """With the columns that they came from."""
+    column = sheet_column(sheet, time, complete=False)
+    if not (pair := _gdc_columns(sheet, str(column.name))):
+        return _times(column), (str(column.name),)
+    death = _times(sheet[pair[0]])
+    # The last visit of a patient who died is no time of death, so it counts only where that is not known.
+    last_seen = _times(sheet[pair[1]].mask(death.notna() & (events == 1)))
+    note(f"Took the time from {pair[0]!r} for those who died, and otherwise from {pair[1]!r}.")
+    return np.fmax(death, last_seen).rename("days"), pair
+
+
+def _require_blanks_by_chance(times: pd.Series, events: pd.Series, columns: Sequence[str]) -> None:
+    """Leaving patients out is fair only if it has nothing to do with how they fared."""
+    named = " or ".join(map(repr, columns))
+    for status, who in ((0, "without the event"), (1, "with the event")):
+        own, others = times[events == status], times[events == 1 - status]
+        if own.empty or not others.count():
+            continue
+        # Nothing but zeros stands for blanks.
+        zeros = len(own) > 2 and not own.any() and others.nunique() > 2
+        lacking = len(own) if zeros else int(own.isna().sum())
+        blanks = int(others.isna().sum())
+        p = overlap_p(np.array([lacking]), np.array([len(own)]), lacking + blanks, len(own) + len(others))[0]
+        if lacking == len(own) or (p < 0.001 and lacking / len(own) - blanks / len(others) > 0.1):
+            raise InputError(
+                f"column {named} has no time for {lacking:,} of the {count(len(own), 'patient')} {who}, and for "
+                f"{blanks:,} of the other {len(others):,}. Leaving them out would bias the result. Give one column with "
+                "the time to the event for those who had it, and to the last follow-up for the rest; GDC's days_to_death "
+                "and days_to_last_follow_up also serve, if the sheet has both. If the times cannot be had, take those "
+                "patients out of the sheet."
+            )
+    unknown, timed = int((times.notna() & events.isna()).sum()), times.count()
+    require(
+        (events == 0).any() or unknown <= 0.1 * timed,
+        f"column {events.name!r} is blank for {unknown:,} of the {count(timed, 'patient')} with a time, and all the "
+        "others had the event. Leaving them out would bias the result. If a blank means no event, write that in. "
+        "Otherwise take those patients out of the sheet.",
+    )
 
 
 def _event_levels(labels: pd.Series) -> list[str]:
@@ -96,8 +164,10 @@ def _events(sheet: pd.DataFrame, event: str) -> tuple[pd.Series, str]:
 
 def read_follow_up(sheet: pd.DataFrame, time: str, event: str, subject: str | None) -> FollowUp:
     """`event` is a column, or COLUMN=VALUE."""
-    times, (events, meaning) = _times(sheet_column(sheet, time, complete=False)), _events(sheet, event)
-    require(times.name != events.name, "--time and --event name the same column.")
+    events, meaning = _events(sheet, event)
+    times, columns = _follow_up_times(sheet, time, events)
+    require(events.name not in columns, "--time and --event name the same column.")
+    _require_blanks_by_chance(times, events, columns)
     known = times.notna() & events.notna()
     if len(blank := sheet.index[~known].difference(sheet.attrs.get("absent", []), sort=False)):
         note(f"Left out {count(len(blank), 'sample')} with no time or no event status: {listing(blank, 20)}.")
@@ -116,7 +186,7 @@ def read_follow_up(sheet: pd.DataFrame, time: str, event: str, subject: str | No
             "people, say --subject none."
         )
     note(f"Took {meaning}: {count(int(had_event.sum()), 'event')} in {count(len(times), 'patient')}.")
-    return FollowUp(times, had_event, meaning)
+    return FollowUp(times, had_event, meaning, frozenset({*columns, str(events.name)}))
 
 
 class Covariate(NamedTuple):

@@ -143,11 +143,11 @@ class SurvivalSignature(BaseEstimator):
         return self._predict(X, samples).risks["risk"]
 
     def predict_groups(self, X: Data, samples: Sheet | None = None) -> pd.DataFrame:
-        """The table that `survival predict` writes: risk, group, percentile and coverage."""
+        """The table that `survival predict` writes: risk, group, percentile, coverage and in_training."""
         return self._predict(X, samples).risks
 
     def evaluate(self, X: Data, y: Sheet) -> Performance:
-        """Concordance, the hazard ratio, the log-rank test and the curves, on patients that the fit never saw."""
+        """Concordance, the hazard ratio, the log-rank test and the curves, on the patients that the fit never saw."""
         return self._predict(X, y).evaluate(self.time, self.event, self.subject)
 
     def score(self, X: Data, y: Sheet) -> float:

@@ -19,11 +19,13 @@ from unplait.prepare.moments import Moments, row_blocks
 from unplait.prepare.reading import Reading
 from unplait.prepare.study import Data, Study
 from unplait.stats import Z_95
+from unplait.stats.sketch import FEWEST_FEATURES, Sketch
 from unplait.survival import performance as judged
 from unplait.survival.absent import common_factors
 from unplait.survival.clinical import FollowUp, covariate_terms, plan_covariates, read_follow_up
 from unplait.survival.inputs import Inputs, read_inputs
 from unplait.survival.learners import Learner, Penalised, Problem, Stepwise
+from unplait.survival.levelling import learn_baseline, levelled
 from unplait.survival.options import PERMUTATIONS, Options
 from unplait.survival.predicting import percentiles_of, risk_table, score_patients
 from unplait.survival.signature import Signature
@@ -180,6 +182,15 @@ def _term_table(names: pd.Index, sds: np.ndarray, per_sd: np.ndarray, fit: Any =
     return table
 
 
+def _sketches(values: np.ndarray, unlevelled: np.ndarray, used: np.ndarray) -> list[Sketch]:
+    """The second is for a cohort that has little but the signature's own genes, and so shows no overall level."""
+    width = values.shape[1]
+    sketches = [Sketch.of(values)] if width >= FEWEST_FEATURES else []
+    if FEWEST_FEATURES <= len(used) < width / 2:
+        sketches.append(Sketch.of(unlevelled, used))
+    return sketches
+
+
 def _patients(inputs: Inputs, time: str, event: str, options: Options, source: object) -> FollowUp:
     sheet, empty = inputs.sheet, np.isnan(inputs.study.values).all(axis=1)
     if inputs.study.scale in ("counts", "coverage"):
@@ -216,14 +227,21 @@ def fit_signature(
     with concerning(samples):
         covariates = plan_covariates(inputs.sheet.loc[patients], options.covariates)
         require(
-            not {each.column for each in covariates} & {follow_up.times.name, follow_up.events.name},
+            not {each.column for each in covariates} & follow_up.columns,
             "the time and the event cannot be covariates.",
         )
         clinical = covariate_terms(inputs.sheet.loc[patients], covariates)
-    study = inputs.study.of_samples(inputs.study.samples.get_indexer(patients))
-    normalisation = study.normalisation()
-    with concerning(study.source):
-        study, moments = _usable(study.normalised(normalisation), noun)
+    given = inputs.study.of_samples(inputs.study.samples.get_indexer(patients))
+    normalisation = given.normalisation()
+    with concerning(given.source):
+        measured, moments = _usable(given.normalised(normalisation), noun)
+        study, given = measured, given.of_genes(given.genes.get_indexer(measured.genes))
+        if (baseline := learn_baseline(given) if inputs.on_genes else None) is not None:
+            note(f"Took out each patient's overall level, as {count(len(baseline), 'steady gene')} show it.")
+            study = levelled(given, baseline, given.genes.get_indexer(baseline.index)).normalised(
+                normalisation
+            )
+            moments = Moments.of(study.values)
         lists = None if genes is None else _listed(genes, only, study, noun)
     names, recipes = _recipes(lists, study.genes, options.method)
     forced, outcome = clinical.shape[1], judged.outcome_of(follow_up)
@@ -274,10 +292,12 @@ def fit_signature(
         np.zeros(101),
         method,
         origin,
+        baseline,
+        _sketches(study.values, measured.values, used),
     )
     scored = score_patients(signature, scores, clinical, 0)
     signature = replace(signature, percentiles=percentiles_of(scored["risk"]))
-    risks = risk_table(scored, signature.percentiles).loc[
+    risks = risk_table(scored, signature.percentiles, "yes").loc[
         inputs.study.samples.intersection(patients, sort=False)
     ]
     return Fitted(

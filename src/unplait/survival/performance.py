@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from unplait.errors import count
 from unplait.stats import Z_95
 from unplait.survival.clinical import FollowUp
 from unplait.survival.cox import Outcome, cox_loss, fit_cox
@@ -32,6 +33,7 @@ class Performance:
     patients: pd.DataFrame  # time, event, risk and group, as that first row had them
     time_name: str
     meaning: str  # which value was taken as the event
+    left_out: int = 0  # patients of a new cohort who trained the signature
 
     @property
     def headline(self) -> pd.Series:
@@ -52,6 +54,8 @@ class Performance:
         if COVARIATES in self.table.index:
             alone = self.table.loc[COVARIATES, "concordance"]
             text += f" The covariates alone reach {alone:.2f}, and the p-values test what is added to them."
+        if self.left_out:
+            text += f" This leaves out {count(self.left_out, 'patient')} who trained the signature."
         return text
 
     def split_text(self) -> str:

@@ -15,9 +15,11 @@ from unplait.prepare.levels import select_samples
 from unplait.prepare.reading import Reading
 from unplait.prepare.scale import DESCRIPTIONS
 from unplait.prepare.study import Data, Study
+from unplait.stats.sketch import FEWEST_FEATURES
 from unplait.survival.absent import weighted_sums
 from unplait.survival.clinical import covariate_terms, read_follow_up
 from unplait.survival.inputs import Inputs, derive_features, read_genes, read_inputs
+from unplait.survival.levelling import has_level, learn_baseline, levelled
 from unplait.survival.signature import Signature
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ _EXAMINED = 200
 
 @dataclass(frozen=True)
 class Prediction:
-    risks: pd.DataFrame  # risk, group, percentile and coverage
+    risks: pd.DataFrame  # risk, group, percentile, coverage and in_training
     inputs: pd.DataFrame  # the signature's genes or features: weight, and whether each was measured
     reference: str  # in words: whose means and SDs were used
     percentiles: np.ndarray  # 0 to 100, of those same patients' risks
@@ -44,16 +46,24 @@ class Prediction:
 
         follow_up = read_follow_up(self.sheet[self.risks["risk"].notna()], time, event, subject)
         require(len(follow_up.times) > 2, "judging a signature needs at least 3 patients with an outcome.")
-        risks, trained = self.risks["risk"][follow_up.times.index], self.signature.percentiles
-        # A signature keeps no ids, but only its own patients have its 101 percentiles.
-        seen = len(risks) == self.signature.reference.n_samples and np.allclose(
-            percentiles_of(risks), trained, rtol=0, atol=1e-3 * np.ptp(trained)
+        table, trained = self.risks.loc[follow_up.times.index], self.signature.percentiles
+        shared = (table["in_training"] == "yes").to_numpy()
+        new = follow_up.of(~shared)
+        # Where a sketch cannot tell, the whole training cohort still shows by its 101 percentiles.
+        whole = len(table) == self.signature.reference.n_samples and np.allclose(
+            percentiles_of(table["risk"]), trained, rtol=0, atol=1e-3 * np.ptp(trained)
         )
-        if seen:
+        if whole or len(new.times) < 3 or not new.events.any():
             note(
-                "These are the patients that trained the signature, so they give no p-values. 'survival fit' cross-validates it."
+                "These patients trained the signature, or too few did not, so they give no p-values. 'survival fit' cross-validates it."
             )
-        return on_cohort(follow_up, self.risks, seen)
+            return on_cohort(follow_up, self.risks, True)
+        if shared.any():
+            note(
+                f"Left out of the test {count(int(shared.sum()), 'patient')} who trained the signature: "
+                f"{listing(table.index[shared], 10)}."
+            )
+        return replace(on_cohort(new, self.risks, False), left_out=int(shared.sum()))
 
 
 def score_patients(
@@ -73,13 +83,16 @@ def percentiles_of(risks: pd.Series) -> np.ndarray:
     return np.nanpercentile(risks, np.arange(101))
 
 
-def risk_table(scored: pd.DataFrame, yardstick: np.ndarray) -> pd.DataFrame:
+def risk_table(scored: pd.DataFrame, yardstick: np.ndarray, in_training: np.ndarray | str) -> pd.DataFrame:
     risks = scored["risk"]
     # The margin keeps the median patient in one group, whatever the rounding.
     groups = pd.Series(np.where(risks > yardstick[50] + 1e-9, "high", "low"), risks.index, object)
     percentiles = np.interp(risks, yardstick, np.arange(101)).round(1)
     columns = {"risk": risks, "group": groups.where(risks.notna()), "percentile": percentiles}
-    return pd.DataFrame(columns | {"coverage": scored["coverage"]}).rename_axis("sample")
+    marks = pd.Series(in_training, risks.index, object)
+    return pd.DataFrame(columns | {"coverage": scored["coverage"], "in_training": marks}).rename_axis(
+        "sample"
+    )
 
 
 def _columns(signature: Signature, wanted: pd.Index, study: Study) -> np.ndarray:
@@ -96,13 +109,55 @@ def _same_kind(signature: Signature, study: Study) -> bool:
     return len(kinds) == 1 or kinds in _SAME_KIND
 
 
+def _values(signature: Signature, wanted: pd.Index, study: Study) -> np.ndarray:
+    """Samples × those of the signature's inputs, with NaN for the absent."""
+    columns = _columns(signature, wanted, study)
+    return np.where(columns >= 0, study.values[:, columns], np.nan).astype(float)
+
+
+def _is_panel(signature: Signature, study: Study) -> bool:
+    """Whether the signature's own genes were picked out, so that what they share is the risk and not a level."""
+    own, known = (
+        np.sum(_columns(signature, each.index, study) >= 0)
+        for each in (signature.weights, signature.reference.means)
+    )
+    return bool(own > len(study.genes) / 2 and known < len(signature.reference.means) / 2)
+
+
+def _levelled(signature: Signature, study: Study, own_scale: bool) -> Study:
+    """Without each sample's overall level, if the training patients were without theirs."""
+    counted = signature.reference.normalisation.profile is not None
+    if not has_level(study) or (signature.baseline is None and not counted) or _is_panel(signature, study):
+        return study
+    if own_scale:
+        baseline = learn_baseline(study)
+        return (
+            study if baseline is None else levelled(study, baseline, study.genes.get_indexer(baseline.index))
+        )
+    if signature.baseline is None:
+        return study
+    return levelled(study, signature.baseline, _columns(signature, signature.baseline.index, study))
+
+
+def _in_training(signature: Signature, study: Study) -> np.ndarray | str:
+    """yes or no for each sample, or unknown if the signature has no sketch that the study's inputs allow."""
+    found = []
+    for sketch in signature.sketches:
+        values = _values(signature, signature.reference.means.index[sketch.columns], study)
+        if (present := ~np.isnan(values).all(axis=0)).sum() >= FEWEST_FEATURES:
+            found.append(sketch.recognise(values))
+            if present.mean() >= 0.5:
+                break
+    return np.where(np.any(found, axis=0), "yes", "no") if found else "unknown"
+
+
 def _mismatch(signature: Signature, study: Study) -> str | None:
     """Why the training means and SDs do not suit these samples, if they do not."""
     reference = signature.reference
     if not _same_kind(signature, study):
         return f"it holds {DESCRIPTIONS[study.scale]}, and the training data were {DESCRIPTIONS[reference.normalisation.scale]}"
     some = study.of_samples(slice(None, None, -(-len(study.samples) // _EXAMINED)))
-    some = some.normalised(reference.normalisation)
+    some = _levelled(signature, some, False).normalised(reference.normalisation)
     columns = _columns(signature, reference.means.index, some)
     known = columns >= 0
     centres = pd.DataFrame(some.values[:, columns[known]]).mean().to_numpy()
@@ -205,9 +260,9 @@ def predict_risk(
         _require_enough(signature, study, _columns(signature, weights.index, study) >= 0)
         chosen, whose = _choose_reference(signature, inputs, reference)
         as_trained = chosen is None and _same_kind(signature, study)
+        given, study = study, _levelled(signature, study, chosen is not None)
         study = study.normalised(signature.reference.normalisation if as_trained else None)
-        columns = _columns(signature, weights.index, study)
-        values = pd.DataFrame(np.where(columns >= 0, study.values[:, columns], np.nan), dtype=float)
+        values = pd.DataFrame(_values(signature, weights.index, study))
         if chosen is None:
             means, sds = (
                 each[weights.index].to_numpy()
@@ -215,6 +270,10 @@ def predict_risk(
             )
         else:
             means, sds = values[chosen].mean().to_numpy(), values[chosen].std().to_numpy()
+            # With the level taken out, a gene that was constant would seem to vary.
+            sds = np.where(
+                pd.DataFrame(_values(signature, weights.index, given)[chosen]).nunique() > 1, sds, 0
+            )
         scores = (values.to_numpy() - means) / np.where(sds > 1e-6 * np.abs(means), sds, np.nan)
         measured = ~np.isnan(scores).all(axis=0)
         share = _require_enough(signature, study, measured)
@@ -232,7 +291,7 @@ def predict_risk(
         )
     # Those who set the scale also set the median: the training median means nothing on another scale.
     yardstick = signature.percentiles if chosen is None else percentiles_of(scored["risk"][chosen])
-    risks = risk_table(scored, yardstick)
+    risks = risk_table(scored, yardstick, _in_training(signature, study))
     if len(blank := risks.index[risks["risk"].isna()]):
         note(f"Gave no risk to {count(len(blank), 'sample')} with too few values: {listing(blank, 20)}.")
     described = pd.DataFrame({"weight": weights, "measured": np.where(measured, "yes", "no")})

@@ -12,9 +12,10 @@ from unplait.errors import require
 from unplait.io.saved import reading_saved, write_saved
 from unplait.latent.reference import Reference
 from unplait.latent.storage import plain_index, reference_from, reference_parts
+from unplait.stats.sketch import Sketch
 from unplait.survival.clinical import Covariate
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,16 @@ class Signature:
     percentiles: np.ndarray  # 0 to 100, of the training patients' risks
     method: str
     origin: dict[str, Any]  # how features are made from expression, where that is known
+    baseline: pd.Series | None  # of steady genes, if each patient's overall level is taken out
+    sketches: list[Sketch]  # of the training patients: on all the inputs, and then on those with a weight
 
 
 def save_signature(signature: Signature, path: str | Path) -> None:
     columns, uns = reference_parts(signature.reference)
     inputs = signature.reference.means.index
     columns["weight"] = signature.weights.reindex(inputs, fill_value=0.0).to_numpy()
+    if signature.baseline is not None:
+        columns["baseline"] = signature.baseline.reindex(inputs).to_numpy()
     described = {
         "on_genes": signature.on_genes,
         "keep_ids": signature.keep_ids,
@@ -54,6 +59,7 @@ def save_signature(signature: Signature, path: str | Path) -> None:
             **uns,
             "factors": signature.factors,
             "percentiles": signature.percentiles,
+            "sketches": {str(number): each.to_arrays() for number, each in enumerate(signature.sketches)},
             "signature": json.dumps(described),
         },
     )
@@ -72,6 +78,11 @@ def load_signature(path: str | Path) -> Signature:
         )
         described["covariates"] = [Covariate(*each) for each in described["covariates"]]
         described["clinical"] = pd.DataFrame(**described["clinical"], dtype=float)
+        # Version 1 has neither of these.
+        described["baseline"] = inputs["baseline"].dropna() if "baseline" in inputs else None
+        described["sketches"] = [
+            Sketch.from_arrays(arrays) for _, arrays in sorted(uns.get("sketches", {}).items())
+        ]
         return Signature(
             weights, uns["factors"], reference_from(data), percentiles=uns["percentiles"], **described
         )

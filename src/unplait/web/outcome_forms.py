@@ -16,6 +16,9 @@ from unplait.web.forms import Form, Source, Unanswerable, of_dataset, option
 
 _TIME = re.compile(r"time|days|months|years|follow|surv", re.I)
 _EVENT = re.compile(r"event|status|dea(d|th)|censor|vital|relapse", re.I)
+# GDC's sheets have many other days and statuses, such as days_to_birth, before these.
+_GDC_TIME = re.compile(r"days.?to.?(death|last.?follow)", re.I)
+_GDC_EVENT = re.compile(r"vital.?status", re.I)
 
 
 def is_classifier(result: Result) -> bool:
@@ -114,7 +117,7 @@ def _outcome(form: Form, source: Source, none: str | None = None) -> tuple[list[
         "Time",
         source,
         lambda column: column["numeric"] and column["distinct"] > 2,
-        _named_like(source, _TIME, numbers=True),
+        _named_like(source, _GDC_TIME, numbers=True) or _named_like(source, _TIME, numbers=True),
         "To the event, or to the last follow-up.",
         none=none,
     )
@@ -125,7 +128,7 @@ def _outcome(form: Form, source: Source, none: str | None = None) -> tuple[list[
         "Event",
         source,
         lambda column: column["levels"] and column["name"] != time,
-        _named_like(source, _EVENT, numbers=False),
+        _named_like(source, _GDC_EVENT, numbers=False) or _named_like(source, _EVENT, numbers=False),
         "The column that says who had it.",
     )
     levels = {"": "Work it out, and say so in the report"} | {level: level for level in source.levels(event)}
