@@ -45,13 +45,11 @@ def signature(tmp_path_factory):
         lambda x: x.round(1),
         lambda x: x.iloc[:, ::2],
         lambda x: 2**x * 7,
-        lambda x: zscored(x + np.outer(x.index >= "s100", np.cos(np.arange(600)))),
+        lambda x: zscored(x + np.outer(x.index >= "s100", np.cos(np.arange(600)) / 2)),
     ],
 )
-@pytest.mark.parametrize("first", [50, 98, 100])
+@pytest.mark.parametrize("first", [50, 95, 100])
 def test_training_patients_are_recognised_and_strangers_are_not(signature, change, first):
-    if first == 98 and abs(change(X).mean()).max() < 1e-9:
-        first = 85  # a handful cannot show how their batch differs
     assert recognised(signature, change(X[first:])) == list(X.index[first:] < "s100")
 
 

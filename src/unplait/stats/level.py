@@ -8,10 +8,10 @@ import numpy as np
 
 from unplait.stats.arrays import mean_of_seen
 
-_FEWEST_STEADY, _MOST_STEADY = 500, 2000
+_FEWEST_EXPRESSED, _MOST_STEADY = 1000, 2000
 _MOST_AT_FLOOR = 0.2
-# Tukey's biweight ignores a gene beyond this many median deviations, or about 3 SDs.
-_REACH = 4.5
+# Tukey's biweight ignores a gene beyond this many SDs of the genes that it heeds, or about 3 SDs of normal noise.
+_REACH = 3.7
 _STEPS = 10
 _SAMPLES_AT_ONCE = 200
 
@@ -22,10 +22,11 @@ def steady_means(logs: np.ndarray) -> np.ndarray:
     # A gene that rests on a floor, such as the log of 0 + 1, does not follow the level.
     floored = np.isnan(logs) | (logs == np.fmin.reduce(logs, axis=0))
     genes = np.flatnonzero(floored.sum(axis=0) <= max(1, _MOST_AT_FLOOR * len(logs)))
-    genes = _least_half(genes, -means[genes])
+    genes = genes[np.argsort(-means[genes], kind="stable")[: max(len(genes) // 2, _FEWEST_EXPRESSED)]]
     deviations = logs[:, genes] - means[genes]
     deviations -= _medians(deviations)
-    genes = _least_half(genes, mean_of_seen(deviations**2, axis=0))[:_MOST_STEADY]
+    steadiest = np.argsort(mean_of_seen(deviations**2, axis=0), kind="stable")
+    genes = genes[steadiest[: min(len(genes) // 2, _MOST_STEADY)]]
     return np.where(np.isin(np.arange(len(means)), genes), means, np.nan)
 
 
@@ -41,10 +42,6 @@ def sample_levels(logs: np.ndarray, means: np.ndarray) -> np.ndarray:
     return levels
 
 
-def _least_half(genes: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    return genes[np.argsort(keys, kind="stable")[: max(len(genes) // 2, _FEWEST_STEADY)]]
-
-
 def _medians(rows: np.ndarray) -> np.ndarray:
     """As a column, with 0 for a row that is all NaN."""
     return np.array([[np.median(seen) if len(seen := row[~np.isnan(row)]) else 0.0] for row in rows])
@@ -52,8 +49,10 @@ def _medians(rows: np.ndarray) -> np.ndarray:
 
 def _biweight(rows: np.ndarray) -> np.ndarray:
     centres = _medians(rows)
-    reach = np.maximum(_REACH * _medians(np.abs(rows - centres)), 1e-9)
+    spreads = _medians(np.abs(rows - centres))
     for _ in range(_STEPS):
-        weights = np.fmax(1 - ((rows - centres) / reach) ** 2, 0) ** 2
-        centres += np.nan_to_num(mean_of_seen(rows - centres, weights))[:, None]
+        deviations = rows - centres
+        weights = np.fmax(1 - (deviations / np.fmax(_REACH * spreads, 1e-9)) ** 2, 0) ** 2
+        centres += np.nan_to_num(mean_of_seen(deviations, weights))[:, None]
+        spreads = np.sqrt(mean_of_seen(deviations**2, weights))[:, None]
     return centres[:, 0]

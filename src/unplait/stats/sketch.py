@@ -91,6 +91,11 @@ class Sketch:
             found, likely = max(found, matched, key=np.sum), matched | (nearest.p < 0.02)
         return found
 
+    def can_tell(self, values: np.ndarray) -> bool:
+        """Whether enough features are present that a sample which is not recognised is a stranger."""
+        present = ~np.isnan(values).all(axis=0)
+        return bool(present.all() or (present.sum() >= _MANY_FEATURES and present.mean() >= 0.4))
+
     def _nearest(self, scores: np.ndarray, directions: np.ndarray) -> _Nearest:
         (width, number), measured = directions.shape, np.sum(~np.isnan(scores), axis=1)
         share = np.maximum(measured[:, None], 1) / width
@@ -140,7 +145,9 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scores(values: np.ndarray, means: np.ndarray, sds: np.ndarray) -> np.ndarray:
-    return np.clip((values - means) / sds, -_MOST_SDS, _MOST_SDS)
+    scores = np.clip((values - means) / sds, -_MOST_SDS, _MOST_SDS)
+    # What many features share is the first thing that another normalisation changes.
+    return scores - mean_of_seen(scores)[:, None] if len(means) >= _MANY_FEATURES else scores
 
 
 def _shared_axes(scores: np.ndarray) -> np.ndarray:

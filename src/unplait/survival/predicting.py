@@ -15,7 +15,6 @@ from unplait.prepare.levels import select_samples
 from unplait.prepare.reading import Reading
 from unplait.prepare.scale import DESCRIPTIONS
 from unplait.prepare.study import Data, Study
-from unplait.stats.sketch import FEWEST_FEATURES
 from unplait.survival.absent import weighted_sums
 from unplait.survival.clinical import covariate_terms, read_follow_up
 from unplait.survival.inputs import Inputs, derive_features, read_genes, read_inputs
@@ -139,16 +138,16 @@ def _levelled(signature: Signature, study: Study, own_scale: bool) -> Study:
     return levelled(study, signature.baseline, _columns(signature, signature.baseline.index, study))
 
 
-def _in_training(signature: Signature, study: Study) -> np.ndarray | str:
-    """yes or no for each sample, or unknown if the signature has no sketch that the study's inputs allow."""
-    found = []
+def _in_training(signature: Signature, study: Study) -> np.ndarray:
+    """yes, no, or unknown where the signature has no sketch that could tell from the study's inputs."""
+    found, otherwise = np.zeros(len(study.samples), bool), "unknown"
     for sketch in signature.sketches:
         values = _values(signature, signature.reference.means.index[sketch.columns], study)
-        if (present := ~np.isnan(values).all(axis=0)).sum() >= FEWEST_FEATURES:
-            found.append(sketch.recognise(values))
-            if present.mean() >= 0.5:
-                break
-    return np.where(np.any(found, axis=0), "yes", "no") if found else "unknown"
+        found |= sketch.recognise(values)
+        if sketch.can_tell(values):
+            otherwise = "no"
+            break
+    return np.where(found, "yes", otherwise)
 
 
 def _mismatch(signature: Signature, study: Study) -> str | None:
