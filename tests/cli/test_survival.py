@@ -10,6 +10,7 @@ from helpers import follow, planted, run, save, shared, tsv
 from mixtures import blood
 
 import unplait
+from unplait.web.columns import describe_columns
 
 OUTCOME = ["--time", "months", "--event", "status"]
 QUICK = ["--permutations", 0, "--no-report"]
@@ -157,3 +158,18 @@ def test_mistakes_name_their_file(here):
         "enrich", "genes.txt", "--background", "genes.txt", "-o", "no"
     )
     assert not (here / "no").exists()
+
+
+def test_gdcs_sheet_in_the_app_and_on_the_command_line(here):
+    sheet = pd.read_csv("patients.csv", index_col=0)
+    dead = sheet.status == "Dead"
+    gdc = {"days_to_death": sheet.months.where(dead), "days_to_last_follow_up": sheet.months.mask(dead)}
+    pd.DataFrame(gdc).assign(vital_status=sheet.status).to_csv("gdc.tsv", sep="\t", na_rep="'--")
+    # The app offers only columns of numbers as the time.
+    columns = describe_columns(unplait.read_samples("gdc.tsv"))
+    assert [column["name"] for column in columns if column["numeric"]] == list(gdc)
+    outcome = ["--samples", "gdc.tsv", "--time", "days_to_death", "--event", "vital_status"]
+    assert run("survival", "fit", "study.tsv", *outcome, *QUICK, "-o", "gdc") is None
+    np.testing.assert_allclose(tsv("gdc/held_out.tsv").time[sheet.index], sheet.months)
+    assert run("survival", "predict", "gdc", "study.tsv", *outcome, "--no-report", "-o", "again") is None
+    assert (tsv("again/risk.tsv").in_training == "yes").all()
