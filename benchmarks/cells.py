@@ -11,7 +11,7 @@ from common import BLOOD, COMPENDIUM, DATA, command, in_r, seconds, sheet_of
 import unplait
 from unplait.cells import regression
 from unplait.cells.blood import COMMON
-from unplait.cells.linear import unlogged, values_of
+from unplait.cells.linear import values_of
 from unplait.cells.references import match_signature
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
@@ -90,7 +90,7 @@ def simulated(seed, controls, cases, planted, genes=1500):
     )
     sheet = pd.DataFrame({"group": ["control"] * controls + ["case"] * cases}, samples)
     return (
-        load_study(frame, Reading("linear", "other", True)),
+        load_study(frame, None, Reading("linear", "other", True)),
         sheet,
         pd.DataFrame(parts, samples, list("abcd")),
     )
@@ -144,7 +144,7 @@ def speed():
             ("pbmc_abis", "immunostates"),
             ("pbmc_abis", "abis_rnaseq"),
         ):
-            study = unlogged(mixture(name)[0])
+            study = mixture(name)[0].unlogged()
             signature = match_signature(SIGNATURES / f"{reference}.tsv", study, None)
             values = values_of(study, signature.index)
             signature.to_csv(paths[0], sep="\t")

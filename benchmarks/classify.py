@@ -242,7 +242,7 @@ def large():
         folder, studies = Path(name), {}
         for study, row in rows(SEVEN).items():
             logs, groups = (
-                load_study(row["expression"]).normalised().frame(),
+                load_study(row["expression"]).log().frame(),
                 sheet_of(row["expression"])["group"],
             )
             first = groups.sample(200, replace=True, random_state=0)

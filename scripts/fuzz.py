@@ -20,7 +20,6 @@ import pandas as pd
 import unplait
 from unplait.cells.composition import with_fractions
 from unplait.cells.references import match_signature
-from unplait.enrichment.ranked import read_ranking
 from unplait.genemap.gate_files import read_gates
 from unplait.io.expression import read_probe_map
 from unplait.io.features import read_named_numbers
@@ -182,7 +181,7 @@ TARGETS = {
     ),
     "numbers.tsv": (read_named_numbers, lines(["gene", "length"], *((gene, 1500) for gene in GENES))),
     "ranks.rnk": (
-        lambda path: read_ranking(path, None),
+        read_named_numbers,
         lines(*([row[0], row[2] - 6.5] for row in values())),
     ),
     "list.txt": (unplait.read_gene_sets, lines(["gene"], *zip(GENES))),

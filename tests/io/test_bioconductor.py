@@ -15,7 +15,7 @@ def test_containers_give_values_and_sheet(name):
     study = load_study(FOLDER / f"{name}.rds")
     found = study.frame()[["TP53", "ACTB", "GAPDH", "EGFR", "MYC", "CD4"]]
     np.testing.assert_array_equal(found, COUNTS)
-    for sheet in study.sheet(), read_samples(FOLDER / f"{name}.rds"):
+    for sheet in study.sheet, read_samples(FOLDER / f"{name}.rds"):
         assert sheet["group"].to_list() == ["tb", "control", "tb", "control"]
         assert sheet["age"].to_dict() == {"s1": 30, "s2": 41, "s3": 52, "s4": 63}
 

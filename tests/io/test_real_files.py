@@ -19,13 +19,13 @@ def test_soft_dataset():
     study = load_study(raw("GDS507.soft.gz"))
     assert (len(study.samples), study.scale) == (17, "linear")
     assert study.frame().loc["GSM11815", "PRPF8"] == 4254
-    assert study.sheet()["disease state"].value_counts().to_dict() == {"RCC": 9, "normal": 8}
+    assert study.sheet["disease state"].value_counts().to_dict() == {"RCC": 9, "normal": 8}
 
 
 def test_series_matrix():
     study = load_study(raw("GSE19161_series_matrix.txt.gz"))
     assert study.frame().loc["GSM475065", "PAX8"] == pytest.approx(10.03559303)
-    assert study.sheet().loc["GSM475065", "survival in months"] == 66
+    assert study.sheet.loc["GSM475065", "survival in months"] == 66
 
 
 def test_empty_series_matrix():
@@ -36,9 +36,9 @@ def test_empty_series_matrix():
 
 def test_gct_with_cls():
     study = load_study(raw("Leukemia_hgu95av2.trim.gct"))
-    groups = study.sheet(raw("Leukemia.cls"))["group"]
+    groups = study.chosen(raw("Leukemia.cls")).sheet["group"]
     assert (groups == groups.index.str[:3]).all()
-    assert study.scale == "linear" and np.isfinite(study.normalised().values).all()
+    assert study.scale == "linear" and np.isfinite(study.log().values).all()
 
 
 def test_star(caplog):
@@ -82,7 +82,7 @@ def test_featurecounts():
 def test_recount3():
     study = load_study(raw("sra.gene_sums.DRP004088.G026.gz"))
     assert study.scale == "coverage" and "GAPDH" in study.genes
-    assert set(study.sheet(raw("sra.sra.DRP004088.MD.gz"))["study"]) == {"DRP004088"}
+    assert set(study.chosen(raw("sra.sra.DRP004088.MD.gz")).sheet["study"]) == {"DRP004088"}
 
 
 def test_gmt():
@@ -117,7 +117,7 @@ def test_soft_family(tmp_path):
     (tmp_path / "f.soft").write_text(text)
     study = load_study(tmp_path / "f.soft")
     assert study.frame().loc["GSM2", genes].to_list() == [2.1, 2.2, 2.3]
-    assert study.sheet()["state"].to_list() == ["s1", "s2"]
+    assert study.sheet["state"].to_list() == ["s1", "s2"]
 
 
 def test_platforms_that_share_probe_numbers(tmp_path):

@@ -123,7 +123,7 @@ def test_annotation_rows_are_a_sample_sheet(tmp_path):
     from unplait.prepare.loading import load_study
 
     (tmp_path / "a.tsv").write_text(TEXTS["annotation rows"])
-    assert load_study(tmp_path / "a.tsv").sheet().loc["s003"].to_list() == ["b", 63]
+    assert load_study(tmp_path / "a.tsv").sheet.loc["s003"].to_list() == ["b", 63]
 
 
 def test_missing_and_infinite_cells(tmp_path, caplog):

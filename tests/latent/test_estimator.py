@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from unplait import PLIER, InputError, read_gene_sets
-from unplait.latent.storage import load_reference
+from unplait.core.reference import Reference
 from unplait.latent.summary import Summary
 
 
@@ -154,7 +154,7 @@ def test_format_1_still_opens(study):
 def test_format_1_of_references_and_summaries_still_opens(study):
     saved = Path(__file__).parents[1] / "saved"
     expression = study[0].iloc[:, :80]
-    np.testing.assert_allclose(load_reference(saved / "reference_1.h5ad").sds, study[0].std())
+    np.testing.assert_allclose(Reference.load(saved / "reference_1.h5ad").sds, study[0].std())
     summary = Summary.load(saved / "summary_1.h5ad")
     np.testing.assert_allclose(summary.scatter, 39 * expression[summary.genes].cov(), atol=1e-3)
 

@@ -8,7 +8,7 @@ from helpers import planted, shared
 
 import unplait
 from unplait import InputError, SurvivalSignature
-from unplait.stats.level import sample_levels, steady_means
+from unplait.core.depth import find_anchors, sample_levels
 from unplait.stats.sketch import Sketch
 
 X, SETS, TRUTH = planted(samples=150, seed=4)
@@ -102,7 +102,8 @@ def test_the_level_on_another_platform(signature):
 
 def test_a_minority_of_genes_does_not_move_the_level():
     logs = X.to_numpy()
-    means, changed = steady_means(logs), logs + 0.5 + 2.5 * (np.arange(600) % 4 == 0)
+    anchors, changed = find_anchors(logs, always=True), logs + 0.5 + 2.5 * (np.arange(600) % 4 == 0)
+    logs, changed, means = logs[:, anchors], changed[:, anchors], logs[:, anchors].mean(axis=0)
     assert np.mean(sample_levels(changed, means) - sample_levels(logs, means)) == pytest.approx(0.5, abs=0.02)
 
 

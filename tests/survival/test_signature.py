@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 
 import unplait
 from unplait import InputError, SurvivalSignature
+from unplait.core.depth import sample_levels
 from unplait.notes import recording
-from unplait.stats.level import sample_levels
 from unplait.survival.cox import Outcome
 from unplait.survival.learners import Penalised, Problem, Stepwise
 from unplait.survival.validation import held_out, make_folds, permute
@@ -126,7 +126,7 @@ def test_missing_values_spoil_nothing_else(signature):
 def test_gates_are_features_and_one_gate_is_genes():
     gates = {f"gate{number + 1}": SETS[f"planted {number}"] for number in range(4)}
     by_gate = SurvivalSignature(gates).fit(TRAIN, Y)
-    baseline = by_gate.signature_.baseline
+    baseline = by_gate.signature_.reference.normalisation.anchors
     level = sample_levels(X[baseline.index].to_numpy(), baseline.to_numpy())
     means = pd.DataFrame({name: X[genes].mean(axis=1) - level for name, genes in gates.items()})
     from_table = SurvivalSignature(list(gates)).fit(means[:120], Y)

@@ -10,7 +10,8 @@ import pandas as pd
 from unplait.cells import deconvolution
 from unplait.cells.building import Signature, choose_genes, pure_profiles
 from unplait.cells.deconvolution import Deconvolver
-from unplait.cells.linear import unlogged
+from unplait.cells.featurizer import Fractions
+from unplait.cells.marker_tables import Estimate
 from unplait.cells.references import known_ids
 from unplait.cells.storage import load_deconvolver
 from unplait.cells.within import (
@@ -21,7 +22,8 @@ from unplait.cells.within import (
     find_residuals,
 )
 from unplait.core.covariates import Names, column_and_reference
-from unplait.core.study import Data
+from unplait.core.features import Features
+from unplait.core.study import Data, Study
 from unplait.errors import concerning, require, require_choice
 from unplait.io.gene_sets import SetSources
 from unplait.io.sheets import Sheet
@@ -33,14 +35,32 @@ _FEWEST_FOR_A_REFERENCE = 5
 
 @dataclass(frozen=True)
 class Deconvolution:
-    table: pd.DataFrame  # samples × cell types: the fractions, or the scores
+    features: Features  # samples × cell types: the fractions, or the scores
     fit: pd.DataFrame  # samples × measures of how well each was fitted
     deconvolver: Deconvolver
     dependence: str  # whether a sample's result depends on the others, in words
 
+    @classmethod
+    def of(
+        cls, study: Study, estimate: Estimate, deconvolver: Deconvolver, dependence: str
+    ) -> "Deconvolution":
+        kind = "scores" if deconvolver.method == "scores" else "fractions"
+        features = Features(
+            estimate.fractions,
+            study.sheet,
+            study.origin.derived(kind),
+            genes=deconvolver.marker_genes,
+            featurizer=Fractions(deconvolver),
+        )
+        return cls(features, estimate.fit, deconvolver, dependence)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.features.frame()
+
     @property
     def kind(self) -> str:
-        return "scores" if self.deconvolver.method == "scores" else "fractions"
+        return self.features.origin.kind
 
     @property
     def fractions(self) -> pd.DataFrame:
@@ -55,6 +75,7 @@ class Deconvolution:
 
 def deconvolve(
     data: Data,
+    samples: Sheet | None = None,
     *,
     signature: Data = None,
     markers: SetSources | Signature | None = None,
@@ -63,9 +84,7 @@ def deconvolve(
     reference: Deconvolution | str | Path | None = None,
     permutations: int = 200,
     seed: int = 0,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> Deconvolution:
     """The fraction of each cell type in each sample. Blood needs no options.
 
@@ -79,16 +98,17 @@ def deconvolve(
     if isinstance(signature, Signature):
         signature, signature_scale = signature.signature, "linear"
     sets = markers.markers if isinstance(markers, Signature) else markers
-    study = load_study(data, Reading(scale, species, keep_ids), lambda: known_ids(signature, sets))
+    study = load_study(data, samples, Reading(**reading), lambda: known_ids(signature, sets))
     if str(method).lower() != "scores":
-        study = unlogged(study)
+        study = study.unlogged()
     if reference is None:
         learned = deconvolution.learn(study, signature, sets, method, signature_scale)
-        table, fit = deconvolution.apply(study, learned, permutations, seed)
+        estimate = deconvolution.apply(study, learned, permutations, seed)
+        fit = estimate.fit
         misfit = (
             float(fit["rmse"].median()) if "rmse" in fit and len(fit) >= _FEWEST_FOR_A_REFERENCE else None
         )
-        return Deconvolution(table, fit, replace(learned, misfit=misfit), learned.dependence)
+        return Deconvolution.of(study, estimate, replace(learned, misfit=misfit), learned.dependence)
     require(
         signature is None and markers is None and method is None,
         "a reference has its own markers and method. Leave out --signature, --markers and --method.",
@@ -99,7 +119,7 @@ def deconvolve(
         f"a reference must be fractions from markers, for at least {_FEWEST_FOR_A_REFERENCE} samples.",
     )
     dependence = "A sample's fractions depend on the reference, and not on the other samples."
-    return Deconvolution(*deconvolution.apply_reference(study, learned), learned, dependence)
+    return Deconvolution.of(study, deconvolution.apply_reference(study, learned), learned, dependence)
 
 
 def build_signature(
@@ -112,13 +132,10 @@ def build_signature(
     gap: float = 2.0,
     genes: Any = None,
     only: Sequence[str | int] | str | int | None = None,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
-    layer: str | None = None,
+    **reading: Any,
 ) -> Signature:
     """A signature and markers, from sorted samples or single cells whose types are in the column `cell_type`."""
-    pure = pure_profiles(data, samples, cell_type, Reading(scale, species, keep_ids, layer=layer))
+    pure = pure_profiles(data, samples, cell_type, Reading(**reading))
     return choose_genes(*pure, rule, per_type, gap, genes, only)
 
 
@@ -129,16 +146,14 @@ def residual_profiles(
     *,
     fractions: Data = None,
     subject: str | None = None,
+    batch: str | None = None,
     ols: bool = False,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> Residuals:
     """The expression that each sample's cell fractions do not explain, by a fit to the controls ("COLUMN=VALUE")."""
-    study = load_study(data, Reading(scale, species, keep_ids))
-    sheet = study.sheet(samples)
+    study = load_study(data, samples, Reading(**reading))
     with concerning(study.source):
-        return find_residuals(study, sheet, reference, _table(fractions), subject, not ols)
+        return find_residuals(study, reference, _table(fractions), subject, batch, not ols)
 
 
 def cssam(
@@ -150,27 +165,25 @@ def cssam(
     fractions: Data = None,
     covariates: Names = None,
     subject: str | None = None,
+    batch: str | None = None,
     method: str = "cssam",
     permutations: int = 200,
     seed: int = 0,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> CellDifferences:
     """The genes that differ from the reference group within each cell type, and in the whole sample (plain SAM)."""
     require_choice("method", method, ("cssam", "sam"))
-    study = load_study(data, Reading(scale, species, keep_ids))
-    sheet = study.sheet(samples)
+    study = load_study(data, samples, Reading(**reading))
     by, reference = column_and_reference(by, reference)
     with concerning(study.source):
         return find_differences(
             study,
-            sheet,
             by or "group",
             reference,
             _table(fractions),
             covariates,
             subject,
+            batch,
             method,
             permutations,
             seed,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells import markers
-from unplait.cells.linear import positions, shares, unlogged
+from unplait.cells.linear import shares
 from unplait.cells.marker_tables import Estimate, gains_of, marker_levels, marker_table, weigh_markers
 from unplait.core.study import Study
 from unplait.errors import concerning, listing, require
@@ -68,7 +68,7 @@ _IMMUNE = ("Macrophages", "Mast cells", "Microglia")
 
 def blood_fractions(study: Study, model: pd.DataFrame | None = None) -> pd.DataFrame:
     """Samples × cell types. Given a model from `learn_blood`, no sample's result depends on the others."""
-    study = unlogged(study)
+    study = study.unlogged()
     return apply_blood(study, learn_blood(study) if model is None else model).fractions
 
 
@@ -110,7 +110,7 @@ def learn_blood(study: Study, *, any_tissue: bool = False) -> pd.DataFrame:
 
     The columns are markers (the set), gene, weight, offset and gain (the platform's, for the whole set).
     """
-    study = unlogged(study)
+    study = study.unlogged()
     model = marker_table(blood_markers(study))
     with concerning(study.source):
         model, levels = weigh_markers(model, _signal(study, model))
@@ -122,7 +122,7 @@ def learn_blood(study: Study, *, any_tissue: bool = False) -> pd.DataFrame:
 
 def apply_blood(study: Study, model: pd.DataFrame) -> Estimate:
     """Each sample alone. A cell type of which a sample has no marker measured is NaN in it."""
-    study = unlogged(study)
+    study = study.unlogged()
     table, fit = marker_levels(model, _signal(study, model), study.samples)
     levels, expression = table.to_numpy(), _expression(list(table.columns))
     amounts = markers.unmix(levels / gains_of(model), expression.to_numpy())
@@ -174,7 +174,7 @@ def _strongest(levels: pd.DataFrame) -> np.ndarray:
 
 
 def _signal(study: Study, model: pd.DataFrame) -> markers.Signal:
-    columns = positions(study, model["gene"])
+    columns = study.columns(model["gene"])
     factors = np.where(columns >= 0, 1.0, np.nan)
     if study.scale != "linear":
         factors *= np.nan_to_num(_TYPICAL_LENGTH / gene_lengths(model["gene"], study.species), nan=1)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unplait.cells.linear import unlogged
 from unplait.cells.references import MOST_TYPES, name_of
 from unplait.cells.selection import by_fold, by_gap
 from unplait.core.levels import as_labels
@@ -53,12 +52,18 @@ def pure_profiles(
     if samples is None and cell_type and _is_sparse_container(source, reading.layer):
         from unplait.prepare.pseudobulk import pseudobulk
 
-        counts, sheet = pseudobulk(source, cell_type, layer=reading.layer)
-        study = load_study(counts, replace(reading, scale="counts", layer=None, genes_in="columns"))
+        counts, sheet = pseudobulk(
+            source, cell_type, layer=reading.layer, where=reading.where, exclude=reading.exclude
+        )
+        study = load_study(
+            counts,
+            None,
+            replace(reading, scale="counts", layer=None, genes_in="columns", where=None, exclude=None),
+        )
         study = to_unit(replace(study, source=name_of(source)), "cpm", None)
         return study, study.samples.to_series(), sheet["cells"]
-    study = load_study(data, reading)
-    labels = _labels(study, study.sheet(samples), cell_type)
+    study = load_study(data, samples, replace(reading, zeros=reading.zeros or "real"))
+    labels = _labels(study, study.sheet, cell_type)
     study = study.of_samples(np.flatnonzero(labels.notna()))
     labels = labels.dropna()
     if _are_cells(study.values) and (
@@ -71,9 +76,9 @@ def pure_profiles(
             )
         note(f"Summed {count(len(labels), 'single cell')} by type, and scaled each sum to a million.")
         sums = study.frame().groupby(labels.to_numpy()).sum()
-        study = replace(study, values=sums.to_numpy(), annotations=sums.iloc[:, :0], scale="counts")
+        study = replace(study, values=sums.to_numpy(), sheet=sums.iloc[:, :0], scale="counts")
         return to_unit(study, "cpm", None), study.samples.to_series(), labels.value_counts()
-    study = unlogged(study)
+    study = study.unlogged()
     if study.scale != "linear":
         with concerning(study.source):
             study = to_unit(study, "cpm" if study.species == OTHER or study.keep_ids else "tpm", None)

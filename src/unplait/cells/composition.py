@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells.blood import blood_fractions
-from unplait.cells.linear import comparable, shares, unlogged
+from unplait.cells.linear import shares
 from unplait.cells.merging import merge_types, plan_merging
 from unplait.cells.references import MOST_TYPES, name_of
 from unplait.core.study import Data, Study
@@ -23,7 +23,6 @@ _FEWEST_WITH_A_TYPE = 3
 
 def with_fractions(study: Study, given: Data) -> tuple[Study, pd.DataFrame]:
     """The linear study and its fractions, for the samples that have both."""
-    study = unlogged(study)
     if given is None:
         note(
             "Estimated the fractions with the built-in blood reference. Measured ones can be given with --fractions."
@@ -32,13 +31,16 @@ def with_fractions(study: Study, given: Data) -> tuple[Study, pd.DataFrame]:
     else:
         with concerning(name_of(given) or "the fractions"):
             fractions = _as_shares(_read(given, study.samples))
-    known = fractions.notna().all(axis=1).to_numpy() & np.any(study.values > 0, axis=1)
+    known = fractions.notna().all(axis=1).to_numpy() & np.any(
+        study.values > (-np.inf if study.scale == "log" else 0), axis=1
+    )
     require(known.any(), "no sample has a fraction for every cell type. Leave out the types with gaps.")
     if not known.all():
         note(
             f"Left out {count(int((~known).sum()), 'sample')} with no fractions or no values: {listing(study.samples[~known])}."
         )
-    return comparable(study.of_samples(np.flatnonzero(known))), fractions[known]
+        study = study.of_samples(np.flatnonzero(known))
+    return study.linear(), fractions[known]
 
 
 def _read(given: Data, samples: pd.Index) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unplait.cells import blood, markers
-from unplait.cells.linear import positions, shares, unlogged, values_of
+from unplait.cells.linear import shares, values_of
 from unplait.cells.marker_tables import (
     Estimate,
     gains_of,
@@ -85,7 +85,7 @@ def learn(
             method in ("weighted", "svr", "nnls"),
             f"method {method} works from markers. With a signature, choose from: weighted, svr, nnls.",
         )
-        study = unlogged(study)
+        study = study.unlogged()
         table = match_signature(signature, study, signature_scale)
         return Deconvolver(method, table, True, _fits_better_per_length(study, table))
     require(
@@ -102,7 +102,7 @@ def learn(
     sets = _marker_sets(study, markers, method)
     if method == "scores":
         return Deconvolver(method, marker_table(sets))
-    study = unlogged(study)
+    study = study.unlogged()
     with concerning(study.source):
         table = weigh_markers(marker_table(sets), _signal(study, marker_table(sets)))[0]
         levels = _levels(study, table, method)[0].dropna()
@@ -121,7 +121,7 @@ def apply(study: Study, deconvolver: Deconvolver, permutations: int = 0, seed: i
     method, table = deconvolver.method, deconvolver.table
     if method == "scores":
         return _scores(study, table)
-    study = unlogged(study)
+    study = study.unlogged()
     if method == "blood":
         estimate = blood.apply_blood(study, table)
     elif deconvolver.from_signature:
@@ -153,7 +153,7 @@ def apply_reference(study: Study, deconvolver: Deconvolver) -> Estimate:
     """Apply what was learned from another study, if this one's markers behave as they did there."""
     genes = deconvolver.table["gene"]
     with concerning(study.source):
-        if (found := int(np.sum(positions(study, genes) >= 0))) < len(genes) / 2:
+        if (found := int(np.sum(study.columns(genes) >= 0))) < len(genes) / 2:
             raise too_few_in_common(found, (len(genes) + 1) // 2, study.genes, list(genes), "the reference")
         estimate = apply(study, deconvolver)
         own, usual = estimate.fit["rmse"].median(), deconvolver.misfit or 0
@@ -173,7 +173,7 @@ def _marker_sets(study: Study, sources: SetSources | None, method: str) -> GeneS
 
 
 def _signal(study: Study, table: pd.DataFrame) -> markers.Signal:
-    columns = positions(study, table["gene"])
+    columns = study.columns(table["gene"])
     return markers.measure(study.values, columns, np.where(columns >= 0, 1.0, np.nan))
 
 

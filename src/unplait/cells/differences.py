@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unplait.progress import track
-from unplait.stats.arrays import taken_out
+from unplait.stats.arrays import shuffled_within, taken_out
 from unplait.stats.fdr import benjamini_hochberg
 
 _VALUES_AT_ONCE = 8_000_000
@@ -44,7 +44,7 @@ def permutation_test(
 ) -> Differences:
     """`values` have no NaN, and no constant gene. s0 is one number, so their noise should be of similar size.
 
-    Labels are exchanged only between samples with the same code in `strata`.
+    Labels are exchanged only between samples with the same code in `strata`. Codes from 0 up are paired people.
     """
     shared = np.linalg.qr(_shared_design(fractions, covariates))[0]
     # What no labelling can change is taken out once.
@@ -71,11 +71,10 @@ def permutation_test(
         return beyond
 
     random = np.random.default_rng(seed)
-    labels, strata = np.tile(cases, (permutations, 1)), np.zeros(len(cases)) if strata is None else strata
-    for stratum in np.unique(strata):
-        labels[:, strata == stratum] = random.permuted(labels[:, strata == stratum], axis=1)
+    strata = np.full(len(cases), -1) if strata is None else strata
+    labels = shuffled_within(cases, strata, permutations, random)
     beyond = count_beyond(*_contrasts(shared, fractions, labels), errors)
-    if types > 1 and np.ptp(strata) == 0:
+    if types > 1 and np.all(strata < 0):
         # Groups of unlike composition have unlike noise, which shuffled labels even out. Random signs keep it.
         signs = random.choice([-1.0, 1.0], (permutations, 1, len(cases)))
         flipped = np.concatenate([bases[0], shared.T]) * signs

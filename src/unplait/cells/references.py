@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from unplait.cells.linear import unlogged
 from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require, require_choice
 from unplait.genes import OTHER
@@ -15,6 +14,7 @@ from unplait.genes.sets import GeneSets, align_sets
 from unplait.io.gene_sets import SetSources, gather_sets, ids_in_sets
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import as_table, load_study
+from unplait.prepare.naming import KnownIds
 from unplait.prepare.reading import Reading
 
 MOST_TYPES = 100
@@ -42,27 +42,38 @@ def known_ids(signature: Data, markers: SetSources | None) -> set[str]:
     return {*max(table.rows.index, table.columns.index, key=len)}
 
 
+def read_signature(source: Data, scale: str | None, as_written: bool, known: KnownIds = tuple) -> Study:
+    """Its cell types are the samples, on the linear scale."""
+    table = as_table(in_folder(source, SIGNATURE_FILE), Reading())
+    require(
+        min(table.values.shape) <= MOST_TYPES,
+        f"has {min(table.values.shape):,} cell types, and the limit is {MOST_TYPES}. To build a signature from samples, use 'unplait signature'.",
+    )
+    # Its cell types differ as samples never do, so the checks for a study's scale would misfire.
+    stated = scale or ("log" if _looks_logged(table.values) else "linear")
+    shape = table.values.shape
+    axis = None if min(shape) * 3 > max(shape) else "rows" if shape[0] > shape[1] else "columns"
+    own = load_study(
+        table,
+        None,
+        Reading(stated.replace("log", "log2"), None, as_written, genes_in=axis, zeros="real"),
+        known,
+    )
+    require(len(own.samples) > 1, "has one cell type, and fractions need at least two.")
+    require(
+        stated == "log" or np.mean(own.values < 0) < 0.1,
+        "has many negative values, so it does not hold levels of expression. Give linear values or logs.",
+    )
+    return own.unlogged()
+
+
 def match_signature(source: Data, study: Study, scale: str | None) -> pd.DataFrame:
     """The study's genes × cell types, on the linear scale."""
     require_choice("the signature's scale", scale or "linear", ("linear", "log"))
     source, as_written = in_folder(source, SIGNATURE_FILE), study.keep_ids or study.species == OTHER
     with concerning(name_of(source) or "the signature"), prefixed("Signature: "):
-        table = as_table(source, Reading())
-        require(
-            min(table.values.shape) <= MOST_TYPES,
-            f"has {min(table.values.shape):,} cell types, and the limit is {MOST_TYPES}. To build a signature from samples, use 'unplait signature'.",
-        )
-        # Its cell types differ as samples never do, so the checks for a study's scale would misfire.
-        stated = scale or ("log" if _looks_logged(table.values) else "linear")
-        shape = table.values.shape
-        axis = None if min(shape) * 3 > max(shape) else "rows" if shape[0] > shape[1] else "columns"
-        own = load_study(table, Reading(stated, None, as_written, genes_in=axis), lambda: study.genes)
-        require(len(own.samples) > 1, "has one cell type, and fractions need at least two.")
-        require(
-            stated == "log" or np.mean(own.values < 0) < 0.1,
-            "has many negative values, so it does not hold levels of expression. Give linear values or logs.",
-        )
-        own, written = unlogged(own).as_species(study.species), own.genes
+        own = read_signature(source, scale, as_written, lambda: study.genes)
+        own, written = own.as_species(study.species), own.genes
         signature = own.frame().T.rename_axis(index="gene", columns=None).astype(float)
         complete = signature.notna().all(axis=1) & signature.any(axis=1)
         if not complete.all():

@@ -74,7 +74,7 @@ def gather(source: Studies, settings: Settings, reading: Reading | None = None) 
     names, logs = [each.name for each in studies], []
     for each in studies:
         with prefixed(f"{each.name}: "):
-            logs.append(each.study.normalised())
+            logs.append(each.study.log())
     overlaps = find_overlaps(studies, [study.frame() for study in logs])
     if len(overlaps):
         note("Studies that share a person are held out together.")

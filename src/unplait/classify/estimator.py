@@ -16,6 +16,7 @@ from unplait.classify.settings import AUTO, LEARNER_NAMES, REPEATS, TOPS, Settin
 from unplait.classify.storage import load_classifier, save_classifier
 from unplait.classify.training import train
 from unplait.core.batches import sample_labels
+from unplait.core.covariates import Names
 from unplait.core.study import Data
 from unplait.errors import require
 from unplait.io.sheets import Sheet
@@ -24,6 +25,7 @@ from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Studies
 
 _SHARED = ("label", "control", "subject", "signature", "signature_scale", "markers", "method", "ols", "model")
+_READING = ("scale", "species", "keep_ids", "zeros", "no_normalise")
 
 
 def _several(given: Any) -> tuple[Any, ...]:
@@ -67,14 +69,16 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         scale: str | None = None,
         species: str | None = None,
         keep_ids: bool = False,
+        zeros: str | None = None,
+        no_normalise: bool = False,
     ) -> None:
         given = locals()
         for name in self._get_param_names():
             setattr(self, name, given[name])
 
-    def _reading(self) -> Reading:
+    def _reading(self, **choice: Any) -> Reading:
         options = self.get_params(deep=False)
-        return Reading(options["scale"], options["species"], options["keep_ids"])
+        return Reading(**{name: options[name] for name in _READING}, **choice)
 
     def _settings(self, **changes: Any) -> Settings:
         options = self.get_params(deep=False) | {
@@ -94,27 +98,30 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         if y is None:
             require(study is None, "`study` goes with one table X and its labels y.")
             return X
-        whole = load_study(X, self._reading())
-        labels = sample_labels(y, whole.sheet()).rename(self.get_params(deep=False)["label"]).to_frame()
+        whole = load_study(X, None, self._reading())
+        labels = sample_labels(y, whole.sheet).rename(self.get_params(deep=False)["label"]).to_frame()
         names = (
-            np.full(len(labels), "study") if study is None else sample_labels(study, whole.sheet()).to_numpy()
+            np.full(len(labels), "study") if study is None else sample_labels(study, whole.sheet).to_numpy()
         )
         return {
             name: (whole.of_samples(np.flatnonzero(names == name)), labels[names == name])
             for name in pd.unique(names)
         }
 
-    def fit(self, X: Studies | Data, y: Any = None, *, study: Any = None) -> "DiseaseClassifier":
+    def fit(
+        self, X: Studies | Data, y: Any = None, *, study: Any = None, **choice: Names
+    ) -> "DiseaseClassifier":
         """X is a table of studies, its path, or a dictionary of (expression, sample sheet) by name.
 
         Or X is one table of expression, `y` its labels, and `study` says which study each sample is from.
+        Here and in the other methods, `where` and `exclude` choose samples.
         """
         settings = self._settings()
         require(
             len(settings.features) == len(settings.learners) == 1,
             "fit takes one feature set and one learner. `evaluate` compares several.",
         )
-        training = train(self._studies(X, y, study), settings, self._reading())
+        training = train(self._studies(X, y, study), settings, self._reading(**choice))
         self.evaluation_: Evaluation | None = training.evaluation
         return self._holding(training.classifier)
 
@@ -133,13 +140,20 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         features: Sequence[str] | None = None,
         learner: str | Sequence[str] | None = None,
         repeats: int = REPEATS,
+        **choice: Names,
     ) -> Evaluation:
         """Compare feature sets, learners and numbers of features on held-out studies. It needs no fit, and makes none."""
         settings = self._settings(features=features, learner=learner, repeats=repeats)
-        return evaluate_studies(self._studies(X, y, study), settings, self._reading())
+        return evaluate_studies(self._studies(X, y, study), settings, self._reading(**choice))
 
     def apply(
-        self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
+        self,
+        X: Data,
+        samples: Sheet | None = None,
+        *,
+        reference: Any = None,
+        fractions: Any = None,
+        **choice: Names,
     ) -> Prediction:
         """The probabilities, marks and calls, the share of features measured, and a reference for later samples.
 
@@ -148,22 +162,34 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         reference = self.get_params(deep=False)["reference"] if reference is None else reference
-        return predict(self.classifier_, X, samples, reference, fractions, self._reading())
+        return predict(self.classifier_, X, samples, reference, fractions, self._reading(**choice))
 
     def predict_proba(
-        self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
+        self,
+        X: Data,
+        samples: Sheet | None = None,
+        *,
+        reference: Any = None,
+        fractions: Any = None,
+        **choice: Names,
     ) -> pd.DataFrame:
         """Samples × diseases. Each disease is judged alone, at even prior odds, so a row need not sum to 1.
 
         They mean nothing for a sample that `apply` and `predict` mark as unlike every trained class.
         """
-        return self.apply(X, samples, reference=reference, fractions=fractions).probabilities
+        return self.apply(X, samples, reference=reference, fractions=fractions, **choice).probabilities
 
     def predict(
-        self, X: Data, samples: Sheet | None = None, *, reference: Any = None, fractions: Any = None
+        self,
+        X: Data,
+        samples: Sheet | None = None,
+        *,
+        reference: Any = None,
+        fractions: Any = None,
+        **choice: Names,
     ) -> pd.Series:
         """The likeliest disease, the controls' label where none passes a half, or "unlike_training"."""
-        return self.apply(X, samples, reference=reference, fractions=fractions).calls
+        return self.apply(X, samples, reference=reference, fractions=fractions, **choice).calls
 
     def save(self, path: str | Path) -> None:
         """As an h5ad file, which `unplait classify predict` also takes."""

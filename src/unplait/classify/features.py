@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from unplait.cells.linear import unlogged
 from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
 from unplait.cells.residuals import apply_residuals, fit_residuals
 from unplait.classify.composition import Composition
 from unplait.classify.scaling import against_reference, softened
 from unplait.core.study import Study
 from unplait.errors import InputError, count
-from unplait.genes.identifiers import locate
 from unplait.latent.projection import Projector
 from unplait.notes import note, prefixed
 from unplait.stats.arrays import mean_of_seen
@@ -61,24 +59,17 @@ class Measured:
         return Measured(self.logs[rows], self.model_logs[rows], cells)
 
 
-def lined_up(values: np.ndarray, genes: pd.Index, wanted: pd.Index, exact: bool) -> np.ndarray:
-    columns = locate(wanted, genes, exact=exact)
-    return np.where(columns >= 0, values[:, columns], np.nan).astype(np.float32)
-
-
 def measure(recipe: Recipe, study: Study, logs: Study, fractions: pd.DataFrame | None) -> Measured:
     """`study` is as it was read, and `logs` is normalised. `fractions` are measured ones."""
     cells: Study | pd.DataFrame | None = fractions
     if recipe.uses_cells and not recipe.composition.measured:
         try:
             with prefixed(None):
-                cells = unlogged(replace(study, source=""))
+                cells = replace(study, source="").unlogged()
         except InputError as error:
             note_no_fractions(error)
     model_genes = recipe.genes[:0] if recipe.loadings is None else recipe.loadings.index
-    aligned = (
-        lined_up(logs.values[:], logs.genes, genes, recipe.keep_ids) for genes in (recipe.genes, model_genes)
-    )
+    aligned = (logs.align(genes).astype(np.float32) for genes in (recipe.genes, model_genes))
     return Measured(next(aligned), next(aligned), cells)
 
 

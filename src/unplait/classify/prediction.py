@@ -14,7 +14,6 @@ from unplait.classify.features import (
     Recipe,
     completed,
     features,
-    lined_up,
     measure,
 )
 from unplait.classify.model import Classifier
@@ -22,15 +21,13 @@ from unplait.classify.reference import Controls
 from unplait.classify.rules import probability
 from unplait.classify.scaling import typical_variance, z_scores
 from unplait.classify.verdicts import CONTROLS_ONLY, FAILED, UNTESTED, WHY_FAILED
-from unplait.core.levels import select_samples
-from unplait.core.reference import Reference
+from unplait.core.reference import Reference, choose_reference
 from unplait.core.study import Data, Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
-from unplait.genes.identifiers import locate, too_few_in_common
+from unplait.genes.identifiers import too_few_in_common
 from unplait.io.sheets import Sheet
 from unplait.io.workspace import Workspace
-from unplait.latent.transfer import foreign_samples
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
@@ -73,20 +70,21 @@ def predict(
     reading = replace(reading, keep_ids=reading.keep_ids or recipe.keep_ids)
     if recipe.species == OTHER:
         reading = replace(reading, species=OTHER)
-    study = load_study(data, reading, lambda: recipe.genes)
+    study = load_study(data, samples, reading, lambda: recipe.genes)
     Workspace().require_memory(
         _BYTES_A_VALUE * len(study.samples) * len(study.genes),
         "predicting",
         "Save a reference from the controls, and predict the other samples in parts.",
     )
-    sheet, chosen = study.sheet(samples), reference
+    sheet, chosen = study.sheet, reference
     if isinstance(reference, pd.DataFrame):
-        own = load_study(reference, reading, lambda: recipe.genes)
+        own = load_study(reference, None, replace(reading, where=None, exclude=None), lambda: recipe.genes)
         chosen = Controls.of(own, own.normalisation(), None)
     elif isinstance(reference, Reference):
         chosen = Controls(reference, None)
     elif isinstance(reference, str | Path):
-        chosen = _named_reference(reference, sheet)
+        chosen = choose_reference(reference, sheet, load=Controls.load)
+        require(chosen is not None, _WHAT_IS_NEEDED)
     given = None if fractions is None else measured_fractions(study, fractions)
     if recipe.composition.measured and recipe.uses_cells and given is None:
         note("The classifier was trained on measured cell fractions. Give them with --fractions.")
@@ -109,20 +107,6 @@ def predict(
     unlike = _marks(classifier, found["expression"], probabilities)
     calls = _calls(classifier, probabilities, unlike)
     return Prediction(probabilities, unlike, calls, coverage, pd.Series(mask, study.samples), sheet, chosen)
-
-
-def _named_reference(reference: str | Path, sheet: pd.DataFrame) -> Controls | np.ndarray:
-    if isinstance(reference, str) and "=" in reference and not Path(reference).exists():
-        mask = select_samples(sheet, reference)
-        note(
-            f"Took the {count(int(mask.sum()), 'sample')} with {reference} as the reference. Each is scored against the others."
-        )
-        return mask
-    require(
-        Path(reference).exists(),
-        f"the reference {str(reference)!r} is not COLUMN=VALUE or a saved reference.h5ad: {_WHAT_IS_NEEDED}",
-    )
-    return Controls.load(reference)
 
 
 def _check_size(size: int, fewest: int) -> None:
@@ -156,10 +140,10 @@ def _against_saved(
     _check_size(reference.n_samples, FEWEST_CONTROLS)
     known = reference.means.index
     if (
-        common := int(np.sum(locate(known, study.genes, exact=study.keep_ids) >= 0))
+        common := int(np.sum(study.columns(known) >= 0))
     ) < FEWEST_GENES and study.species == reference.species:
         raise too_few_in_common(common, FEWEST_GENES, study.genes, known, "the reference")
-    if foreign_samples(study, reference):
+    if reference.other_platform(study):
         raise InputError(
             "the typical gene lies far from the reference, so these samples come from another platform or normalisation, "
             "and predictions would show mostly that. Use controls that were measured and processed as they were."
@@ -183,15 +167,11 @@ def _against_saved(
         note(
             "This reference holds only means and SDs, which serve for expression alone. That of 'classify predict' serves all features."
         )
-    logs = study.normalised(reference.normalisation)
-    means, sds = lined_up(
-        np.array([reference.means, reference.sds]), reference.means.index, logs.genes, study.keep_ids
-    )
-    logs = replace(logs, values=np.vstack([logs.values[:] - means, sds])).as_species(recipe.species)
-    values, size = (
-        lined_up(logs.values[:], logs.genes, recipe.genes, recipe.keep_ids),
-        np.array(reference.n_samples),
-    )
+    sds = reference.sds.to_numpy()
+    # The SDs go along as one more row, to be lined up with the classifier's genes in the same way.
+    rows = np.vstack([reference.standardise(study) * sds, sds])
+    values = replace(study, values=rows, genes=known).align(recipe.genes, recipe.species).astype(np.float32)
+    size = np.array(reference.n_samples)
     scores = z_scores(values[:-1], values[-1] ** 2 * (size - 1), size, typical_variance(values[-1]))
     _check_genes(recipe, study, scores)
     return completed(recipe, {"expression": scores}, len(scores))

@@ -9,13 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from unplait.core.moments import Moments
 from unplait.core.normalisation import Normalisation
-from unplait.core.reference import Reference
+from unplait.core.reference import VERSION, Reference
 from unplait.core.study import Study
-from unplait.genes.identifiers import locate
-from unplait.io.saved import reading_saved, write_saved
-from unplait.latent.storage import REFERENCE_VERSION, plain_index, reference_from, reference_parts
+from unplait.io.saved import plain_index, reading_saved
 
 
 @dataclass(frozen=True)
@@ -28,57 +25,48 @@ class Controls:
 
     @classmethod
     def of(cls, study: Study, normalisation: Normalisation, fractions: pd.DataFrame | None) -> "Controls":
-        logs = study.normalised(normalisation)
-        moments = Moments.of(logs.values[:])
-        means, sds = (
-            pd.Series(part, logs.genes).reindex(study.genes) for part in (moments.means, moments.sds)
+        fitted = Reference.fit(study.normalised(normalisation), normalisation)
+        # Every gene is listed, since the values are kept as they were read.
+        reference = replace(
+            fitted, means=fitted.means.reindex(study.genes), sds=fitted.sds.reindex(study.genes)
         )
-        return cls(
-            Reference(means, sds, normalisation, len(study.samples), study.species),
-            study.values[:],
-            fractions,
-        )
+        return cls(reference, study.values[:], fractions)
 
     def after(self, study: Study) -> tuple[Study, np.ndarray]:
         """The study's samples and then these, on the genes that both have; and a mask of these."""
         assert self.values is not None
         genes = self.reference.means.index
-        columns = locate(genes, study.genes, exact=study.keep_ids)
+        columns = study.columns(genes)
         values = np.concatenate([study.values[:][:, columns[columns >= 0]], self.values[:, columns >= 0]])
         samples = pd.DataFrame(index=pd.Index([*study.samples, *self._names()], name="sample"))
         joined = replace(
             study,
             values=values,
             genes=genes[columns >= 0],
-            annotations=samples,
+            sheet=samples,
             scale=self.reference.normalisation.scale,
         )
         return joined, np.arange(len(values)) >= len(study.samples)
 
     def save(self, path: str | Path) -> None:
-        columns, uns = reference_parts(self.reference)
-        names = plain_index(self._names())
-        write_saved(
+        measured = self.fractions
+        self.reference.save(
             path,
-            "reference",
-            REFERENCE_VERSION,
+            {} if measured is None else {"cell_types": measured.columns.to_numpy(object)},
             X=self.values,
-            obs=pd.DataFrame(index=names),
-            var=pd.DataFrame(columns, plain_index(self.reference.means.index)),
-            uns=uns
-            | ({} if self.fractions is None else {"cell_types": self.fractions.columns.to_numpy(object)}),
-            obsm={} if self.fractions is None else {"fractions": self.fractions.to_numpy(float)},
+            obs=pd.DataFrame(index=plain_index(self._names())),
+            obsm={} if measured is None else {"fractions": measured.to_numpy(float)},
         )
 
     @classmethod
     def load(cls, path: str | Path) -> "Controls":
-        with reading_saved(path, "reference", REFERENCE_VERSION) as data:
+        with reading_saved(path, "reference", VERSION) as data:
             fractions = (
                 pd.DataFrame(data.obsm["fractions"], columns=data.uns["cell_types"])
                 if "fractions" in data.obsm
                 else None
             )
-            return cls(reference_from(data), data.X if data.n_obs else None, fractions)
+            return cls(Reference.from_saved(data), data.X if data.n_obs else None, fractions)
 
     def _names(self) -> list[str]:
         return [f"saved reference {number + 1}" for number in range(self.reference.n_samples)]

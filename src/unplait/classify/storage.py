@@ -14,8 +14,7 @@ from unplait.classify.model import Classifier
 from unplait.classify.rules import Blend, Member
 from unplait.classify.verdicts import verdict
 from unplait.errors import require
-from unplait.io.saved import reading_saved, write_saved
-from unplait.latent.storage import plain_index
+from unplait.io.saved import plain_index, reading_saved, write_saved
 from unplait.stats import Z_95
 
 VERSION = 2

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from unplait.cli.common import (
     DEFAULT_READING,
+    AdjustedBatch,
     By,
     Expression,
     Groups,
@@ -26,8 +27,6 @@ from unplait.cli.common import (
 from unplait.errors import count
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from unplait.cells.api import Deconvolution
 
 Fractions = Annotated[
@@ -78,9 +77,8 @@ def deconvolve(
         from unplait.cells.references import known_ids
         from unplait.prepare.loading import load_study
 
-        study = load_study(expression, reading, lambda: known_ids(signature, markers))
-        sheet = study.sheet(samples)
-        by = columns_named(sheet, by)
+        study = load_study(expression, samples, reading, lambda: known_ids(signature, markers))
+        by = columns_named(study.sheet, by)
         result = api.deconvolve(
             study,
             signature=signature,
@@ -91,23 +89,23 @@ def deconvolve(
             permutations=permutations,
             seed=seed,
         )
-        write_deconvolution(run, result, sheet, title_of(expression), by)
+        write_deconvolution(run, result, title_of(expression), by)
 
 
-def write_deconvolution(
-    run: Run, result: "Deconvolution", sheet: "pd.DataFrame", title: str, by: list[str] | None = None
-) -> None:
+def write_deconvolution(run: Run, result: "Deconvolution", title: str, by: list[str] | None = None) -> None:
     from unplait.cells.storage import save_deconvolver
 
-    learned = result.deconvolver
+    learned, sheet = result.deconvolver, result.features.sheet
     run.record |= {"method": learned.method, "dependence": result.dependence}
     run.by_sample(result.kind, result.table)
     run.by_sample("fit", result.fit)
-    if not learned.from_signature:
+    if learned.from_signature:
+        run.table("signature_used.tsv", learned.table)
+    else:
         run.table("markers.tsv", learned.table.rename(columns={"markers": "cell_type"}))
     if learned.is_reference:
         save_deconvolver(learned, run.folder)
-    run.samples(sheet)
+    run.samples(sheet, result.features.origin)
     run.say(
         f"Estimated the {result.kind} of {count(result.table.shape[1], 'cell type')} in {count(len(sheet), 'sample')}, by the method {learned.method}."
     )
@@ -185,6 +183,7 @@ def residuals(
     reference: str = "group=control",
     fractions: Fractions = None,
     subject: Subject = None,
+    batch: AdjustedBatch = None,
     ols: bool = False,
     no_report: NoReport = False,
     reading: ReadingOptions = DEFAULT_READING,
@@ -202,12 +201,16 @@ def residuals(
         from unplait.cells.api import residual_profiles
         from unplait.prepare.loading import load_study
 
-        study = load_study(expression, reading)
-        result = residual_profiles(study, samples, reference, fractions=fractions, subject=subject, ols=ols)
+        study = load_study(expression, samples, reading)
+        result = residual_profiles(
+            study, None, reference, fractions=fractions, subject=subject, batch=batch, ols=ols
+        )
+        run.samples(result.sheet, result.origin)
         for name, table in (
             ("residuals", result.residuals),
             ("z_scores", result.z_scores),
             ("profiles", result.profiles),
+            *((f"{name}_in_fit", table) for name, table in result.in_fit.items()),
         ):
             run.table(f"{name}.tsv.gz", table.astype("float32").T.rename_axis("gene"))
         run.table("differences.tsv", result.differences)
@@ -240,6 +243,7 @@ def cssam(
     fractions: Fractions = None,
     covariates: list[str] | None = None,
     subject: Subject = None,
+    batch: AdjustedBatch = None,
     method: str = "cssam",
     permutations: int = 200,
     fdr: float = 0.1,
@@ -267,13 +271,13 @@ def cssam(
 
         require(0 < fdr < 1, "--fdr must be between 0 and 1.")
         result = api.cssam(
-            load_study(expression, reading),
-            samples,
-            by,
+            load_study(expression, samples, reading),
+            by=by,
             reference=reference,
             fractions=fractions,
             covariates=covariates,
             subject=subject,
+            batch=batch,
             method=method,
             permutations=permutations,
             seed=seed,

@@ -21,6 +21,7 @@ from unplait.prepare.reading import Reading
 if TYPE_CHECKING:
     import pandas as pd
 
+    from unplait.core.origin import Origin
     from unplait.io.workspace import Workspace
 
 Out = Annotated[Path, Parameter(name=["--out", "-o"], help="The folder for the results.")]
@@ -44,9 +45,18 @@ By = Annotated[
 Subject = Annotated[
     str | None,
     Parameter(
-        help="The column that says whose each sample is, or none. By default one called subject, patient or the like."
+        help="The column that says whose each sample is, or none. By default one that the sheet and the expression show."
     ),
 ]
+AdjustedBatch = Annotated[
+    str | None,
+    Parameter(help="The column of batches to adjust for, or none. By default one plainly called a batch."),
+]
+Where = Annotated[
+    list[str] | None,
+    Parameter(help="Use only the samples with COLUMN=VALUE, or COLUMN=A,B. Repeat it for more."),
+]
+Exclude = Annotated[list[str] | None, Parameter(help="A sample to leave out. Repeat it for more.")]
 Groups = Annotated[str | None, Parameter(help="The column of the sample sheet that holds the groups.")]
 ReferenceGroup = Annotated[
     str | None,
@@ -67,7 +77,7 @@ LargeOptions = Annotated[Resources, Parameter(name="*", group="Large inputs")]
 DEFAULT_RESOURCES = Resources()
 DEFAULT_READING = Reading()
 MOST_ROWS_AS_TEXT = 20_000
-_KEYWORDS = (*COLLECTIONS, DEFAULT, "study", "training")
+_KEYWORDS = (*COLLECTIONS, DEFAULT, "study", "training", "annotated")
 
 
 @dataclass
@@ -89,8 +99,10 @@ class Run:
         else:
             self.table(f"{stem}.tsv", table)
 
-    def samples(self, sheet: pd.DataFrame) -> None:
-        """The sample sheet goes with the results, so that a verb that reads them needs no --samples."""
+    def samples(self, sheet: pd.DataFrame, origin: Origin | None = None) -> None:
+        """The sample sheet and the values' origin go with the results, for the next verb to read."""
+        if origin:
+            self.record["origin"] = origin.record(sheet)
         if len(sheet.columns):
             self.by_sample("samples", sheet)
 
@@ -107,7 +119,10 @@ class Run:
         """A folder inside this one, which is a whole result of another verb."""
         from unplait.io.results import result_folder
 
-        record = {key: self.record[key] for key in ("program", "version", "command_line", "options", "seed")}
+        record = {
+            key: self.record[key]
+            for key in ("program", "version", "command_line", "working_folder", "options", "seed")
+        }
         record |= {"command": command, "notes": notes, "summary": []}
         with result_folder(self.folder / name, record, []) as folder:
             yield Run(folder, record, record["summary"], self.workspace)
@@ -142,6 +157,7 @@ def running(command: str, arguments: dict[str, Any], extra_inputs: list[Path] | 
         "version": version("unplait"),
         "command": command,
         "command_line": shlex.join(["unplait", *sys.argv[1:]]),
+        "working_folder": str(Path.cwd()),
         "options": options,
         "seed": options.get("seed"),
     }

@@ -24,22 +24,28 @@ def compare(
     Parameters
     ----------
     table
-        A samples × features table, the folder that fit, project, score, deconvolve or map wrote, or an expression file.
+        A samples × features table, the folder that fit, project, score, deconvolve, residuals or map wrote, or an expression file.
     """
     with running("compare", locals()) as run:
-        from unplait.comparison.compare import answer, findings_by_contrast
-        from unplait.comparison.measurements import load_measurements
+        from unplait.comparison.compare import answer
+        from unplait.comparison.saved import is_of_genes, save_samples
+        from unplait.comparison.tables import findings_by_contrast
         from unplait.errors import concerning
+        from unplait.prepare.features import load_features
 
-        data = load_measurements(table, samples, reading)
+        data = load_features(table, samples, reading)
         with concerning(samples):
             result = answer(data, question)
-        run.record |= {"model": data.model, "method": result.method}
+        run.record |= {"model": data.origin.model, "method": result.method}
+        if is_of_genes(data):
+            run.record |= save_samples(result, run.folder)
+            run.samples(result.given.sheet, data.origin)
         run.table("comparison.tsv", result.table)
         if len(result.f_tests):
             run.table("f_tests.tsv" if "F" in result.f_tests else "kruskal_wallis.tsv", result.f_tests)
         if len(result.normality):
             run.table("normality.tsv", result.normality)
+        run.summary += result.adjustments()
         counts = findings_by_contrast(result.table)
         for row in counts.head(12).to_dict("records"):
             where = f" in {row['stratum']}" if "stratum" in row else ""

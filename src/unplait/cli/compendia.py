@@ -9,11 +9,13 @@ from unplait.cli.common import (
     DEFAULT_READING,
     DEFAULT_RESOURCES,
     Batch,
+    Exclude,
     LargeOptions,
     NoReport,
     Out,
     ReadingOptions,
     Samples,
+    Where,
     running,
     title_of,
 )
@@ -135,6 +137,8 @@ def rank(
     samples: Samples = None,
     study: str = "study",
     lv: list[str] | None = None,
+    where: Where = None,
+    exclude: Exclude = None,
     no_report: NoReport = False,
 ) -> None:
     """Find the studies in which an LV splits the samples in two, and what explains the split.
@@ -149,11 +153,12 @@ def rank(
         An LV to rank and draw, such as 41. Repeat it for more. By default all are ranked, and the six clearest drawn.
     """
     with running("rank", locals()) as run:
-        from unplait.comparison.measurements import load_measurements
-        from unplait.comparison.ranking import rank_measurements
+        from unplait.comparison.ranking import rank_features
+        from unplait.prepare.features import load_features
+        from unplait.prepare.reading import Reading
 
-        data = load_measurements(table, samples, DEFAULT_READING)
-        ranking = rank_measurements(data, study, lv)
+        data = load_features(table, samples, Reading(where=where, exclude=exclude))
+        ranking = rank_features(data, study, lv)
         run.table("ranking.tsv", ranking)
         leaders = ranking[ranking["rank"] == 1].sort_values("score", ascending=False)
         for row in leaders.head(10).to_dict("records"):

@@ -1,5 +1,6 @@
 """The verbs of enrichment."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ from cyclopts import Parameter
 
 from unplait.cli.common import (
     DEFAULT_READING,
+    AdjustedBatch,
     Groups,
     MinSetSize,
     NoReport,
@@ -52,7 +54,7 @@ def enrich(
     /,
     *,
     out: Out,
-    background: Path | None = None,
+    background: str | None = None,
     sets: Sets = None,
     only: Only = None,
     top_genes: int = 50,
@@ -66,13 +68,15 @@ def enrich(
     Parameters
     ----------
     lists
-        A map's folder, a model, a GMT file, or a file with one gene a line.
+        A map's folder, a model, the folder that compare wrote, a table of tests, a GMT file, or a file with one gene a line.
     background
-        The measured genes: an expression file, or a list of genes. A map and a model know theirs. "annotated" takes every gene of the gene sets.
+        The measured genes: an expression file, or a list of genes. A map, a model and a whole table of tests know theirs. "annotated" takes every gene of the gene sets.
     top_genes
         How many genes of each LV make its list.
     """
-    with running("enrich", locals(), [Path(source) for source in [lists, *(sets or [])]]) as run:
+    with running(
+        "enrich", locals(), [Path(source) for source in [lists, background or "-", *(sets or [])]]
+    ) as run:
         from unplait.enrichment import api
 
         result = api.enrich(
@@ -83,7 +87,7 @@ def enrich(
             top_genes=top_genes,
             min_set_size=min_set_size,
             max_set_size=max_set_size,
-            reading=reading,
+            **asdict(reading),
         )
         run.table("enrichment.tsv", result.table)
         run.table("lists.tsv", result.lists)
@@ -119,6 +123,7 @@ def gsea(
     case: str | None = None,
     reference: ReferenceGroup = None,
     subject: Subject = None,
+    batch: AdjustedBatch = None,
     contrast: str | None = None,
     permutations: int = 1000,
     weight: float = 1.0,
@@ -154,6 +159,7 @@ def gsea(
             case=case,
             reference=reference,
             subject=subject,
+            batch=batch,
             contrast=contrast,
             only=only,
             permutations=permutations,
@@ -161,7 +167,7 @@ def gsea(
             min_set_size=min_set_size,
             max_set_size=max_set_size,
             seed=seed,
-            reading=reading,
+            **asdict(reading),
         )
         table = result.table
         run.table("gsea.tsv", table)

@@ -115,7 +115,7 @@ def write_map(run: Run, gated: Gated, title: str, workbook: bool = False) -> Non
     run.table("genes.tsv", export.gene_table(result))
     run.table("start.tsv", export.start_table(result))
     run.by_sample("gate_means", means)
-    run.samples(sheet)
+    run.samples(sheet, result.origin)
     if gated.enrichment is not None:
         run.table("enrichment.tsv", gated.enrichment)
     write_gate_sets(result, run.folder / "gates.gmt")

@@ -66,9 +66,9 @@ def assess(
         from unplait.latent.transfer import load_for
 
         opened = open_model(model)
-        study = load_for(opened, expression, reading) if expression else None
+        study = load_for(opened, expression, samples, reading) if expression else None
         result = assessment.assess(
-            opened, held_out=held_out, separate=separate or (), against=against, data=study, samples=samples
+            opened, held_out=held_out, separate=separate or (), against=against, data=study
         )
         if result.components is not None:
             by = (
@@ -139,10 +139,9 @@ def subsample(
         from unplait.latent import subsampling
         from unplait.prepare.loading import load_study
 
-        study = load_study(expression, reading, lambda: ids_in_sets(prior))
+        study = load_study(expression, samples, reading, lambda: ids_in_sets(prior))
         table = subsampling.subsample(
             study,
-            samples,
             prior=prior or DEFAULT,
             sizes=sizes,
             context=context,

@@ -78,8 +78,8 @@ def fit(
         prior = None if no_prior else prior or [DEFAULT]
         weights = read_named_numbers(set_weights).to_dict() if set_weights else None
         inputs = gather(expression, samples, batch, reading, prior, run.workspace)
-        study, sheet, batches = inputs.study, inputs.sheet, inputs.batches
-        by = columns_named(sheet, by)
+        study, batches = inputs.study, inputs.batches
+        by = columns_named(study.sheet, by) if study else None
         model, activities = fit_and_judge(
             inputs, Request(prior, k, settings, weights), run.workspace, subject
         )
@@ -89,7 +89,6 @@ def fit(
             model,
             activities,
             study,
-            sheet,
             title=title_of(expression),
             prior=prior,
             batches=batches,
@@ -102,7 +101,6 @@ def write_fit(
     model: Any,
     activities: Any,
     study: Any,
-    sheet: Any,
     *,
     title: str,
     prior: Sequence[str] | None = (DEFAULT,),
@@ -110,9 +108,12 @@ def write_fit(
     by: list[str] | None = None,
 ) -> None:
     """A new model's tables, its samples' activities, and its report. A summary has no study and no activities."""
+    import pandas as pd
+
     from unplait.latent.transfer import standardised_genes
     from unplait.notes import prefixed
 
+    sheet = study.sheet if study else pd.DataFrame()
     model.provenance["notes"] = list(run.record["notes"])
     run.record["fit"] = {key: model.provenance[key] for key in ("k_chosen_by", "stop", "solver_seconds")} | {
         "method": model.provenance["settings"]["method"],
@@ -121,8 +122,8 @@ def write_fit(
     }
     write_model(run, model)
     if activities is not None:
-        run.by_sample("activities", activities)
-        run.samples(sheet)
+        run.by_sample("activities", activities.values)
+        run.samples(sheet, activities.origin)
     if model.provenance["n_samples"] > len(sheet):
         run.say("A summary holds no samples: 'unplait project' gives their activities.")
 
@@ -141,7 +142,7 @@ def write_fit(
         with prefixed(None):
             drawn = fit_content(
                 model,
-                activities,
+                activities and activities.values,
                 sheet,
                 by,
                 (lambda genes: standardised_genes(model, study, genes, batches)) if study else None,
@@ -224,9 +225,10 @@ def plot(
     with running("plot", locals()) as run:
         from unplait import plot as draw
         from unplait.errors import require_choice
-        from unplait.io.features import read_features, result_file
         from unplait.latent.storage import load_model
         from unplait.latent.transfer import load_for
+        from unplait.prepare.features import load_features
+        from unplait.prepare.reading import Reading
 
         require_choice("--format", format, ("svg", "pdf", "png"))
         require(lv or not (by or expression), "say which LVs to draw, with --lv.")
@@ -240,13 +242,12 @@ def plot(
         figures |= {f"{key}_loadings": draw.loadings(model, key) for key in keys}
         figures |= {f"{key}_network": draw.network(model, key) for key in keys}
         if expression:
-            study = load_for(model, expression, reading)
+            study = load_for(model, expression, samples, reading)
             figures |= {f"{key}_genes": draw.top_genes(model, key, study) for key in keys}
         for number, column in enumerate(by or [], 1):
-            sheet = samples or result_file(result, "samples")
-            require(sheet, "--by needs a sample sheet. Give one with --samples.")
+            data = load_features(result, samples, Reading(where=reading.where, exclude=reading.exclude))
             figures[f"activities_{number}"] = draw.activities(
-                read_features(result), sheet, column, keys, lines=lines, names=model.labels
+                data.values, data.sheet, column, keys, lines=lines, names=model.labels
             )
         for name, figure in figures.items():
             figure.savefig(run.folder / f"{name}.{format}", dpi=200)

@@ -6,6 +6,7 @@ from typing import Any
 from unplait.cli.cells import write_deconvolution
 from unplait.cli.common import (
     DEFAULT_READING,
+    AdjustedBatch,
     Expression,
     NoReport,
     Out,
@@ -20,7 +21,7 @@ from unplait.cli.common import (
 from unplait.cli.genemap import write_map
 from unplait.cli.latent import Prior, write_fit
 from unplait.data import FOLDER
-from unplait.errors import count, require
+from unplait.errors import count
 from unplait.genes.collections import DEFAULT
 
 _SIGNALS_SAID = 6
@@ -35,6 +36,7 @@ def analyse(
     by: str | None = None,
     design: str | None = None,
     subject: Subject = None,
+    batch: AdjustedBatch = None,
     reference: list[str] | None = None,
     prior: Prior = None,
     signature: Path | None = None,
@@ -48,7 +50,7 @@ def analyse(
     Parameters
     ----------
     by
-        The column of the sample sheet to compare by. By default the one that plainly holds the groups.
+        The column of the sample sheet to compare by. By default the one that plainly holds the groups, with any that was crossed with it.
     design
         In place of --by, a formula such as "~ group + age".
     reference
@@ -63,14 +65,14 @@ def analyse(
         from unplait.overview import analysis
         from unplait.prepare.loading import load_study
 
-        require(not (by and design), "give --by or --design, and not both.")
-        study = load_study(expression, reading, lambda: ids_in_sets(prior or DEFAULT))
+        study = load_study(expression, samples, reading, lambda: ids_in_sets(prior or DEFAULT))
         read = list(run.record["notes"])
         result = analysis.analyse(
             study,
-            samples,
-            f"~ `{by}`" if by else design,
+            design=design,
+            by=by,
             subject=subject,
+            batch=batch,
             reference=reference,
             prior=prior or DEFAULT,
             signature=signature,
@@ -97,11 +99,11 @@ def demo(*, out: Out = Path("demo"), no_report: NoReport = False) -> None:
 def _write(run: Run, result: Any, title: str, prior: list[str], introduction: str = "") -> None:
     if result.model:
         with run.part("latent", "fit", result.notes["latent"]) as part:
-            activities = result.lenses["latent"].values
-            write_fit(part, result.model, activities, result.study, result.sheet, title=title, prior=prior)
+            activities = result.lenses["latent"]
+            write_fit(part, result.model, activities, result.study, title=title, prior=prior)
     if result.cells:
         with run.part("cells", "deconvolve", result.notes["cells"]) as part:
-            write_deconvolution(part, result.cells, result.sheet, title)
+            write_deconvolution(part, result.cells, title)
     if result.gated:
         with run.part("map", "map", result.notes["map"]) as part:
             write_map(part, result.gated, title)

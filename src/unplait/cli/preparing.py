@@ -46,12 +46,11 @@ def prepare(
         from unplait.prepare.pipeline import prepare_study
         from unplait.progress import track
 
-        study = load_study(expression, reading, workspace=run.workspace)
-        study = prepare_study(study, study.sheet(samples), steps, run.workspace)
-        run.record["scale"] = study.scale
+        study = load_study(expression, samples, reading, workspace=run.workspace)
+        study = prepare_study(study, steps, run.workspace)
         if study.values.size > STREAM_ABOVE_VALUES or len(study.samples) > MOST_ROWS_AS_TEXT:
             run.workspace.require_disk(4 * study.values.size, run.folder)
-            blocks, annotations = split(study.values), study.annotations
+            blocks, annotations = split(study.values), study.sheet
             parts = track(run.workspace.map(lambda block: block.read(), blocks), "Writing", len(blocks))
             labelled = (
                 (values, annotations.iloc[block.rows]) for values, block in zip(parts, blocks, strict=True)
@@ -61,8 +60,8 @@ def prepare(
             # Single precision keeps seven digits, at half the text. Counts can need more.
             table = study.frame() if steps.to == "counts" else study.frame().astype("float32")
             run.table("expression.tsv.gz", table.T.rename_axis("gene"))
-        if len(study.annotations.columns):
-            run.by_sample("samples", study.annotations)
+        run.record |= {"scale": study.scale, "base": study.base}
+        run.samples(study.sheet, study.origin)
         run.say(f"{count(len(study.genes), 'gene')} × {count(len(study.samples), 'sample')}.")
 
         def content() -> dict[str, Any]:

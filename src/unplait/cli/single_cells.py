@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from unplait.cli.common import Out, running
+from unplait.cli.common import Exclude, Out, Where, running
 from unplait.errors import concerning, count
 
 
@@ -15,6 +15,8 @@ def pseudobulk(
     cell_type: str | None = None,
     layer: str | None = None,
     min_cells: int = 10,
+    where: Where = None,
+    exclude: Exclude = None,
 ) -> None:
     """Sum single cells into one sample for each donor and cell type.
 
@@ -34,7 +36,9 @@ def pseudobulk(
     with running("pseudobulk", locals()) as run:
         from unplait.prepare import pseudobulk as summing
 
-        counts, sheet = summing.pseudobulk(cells, sample, cell_type, layer=layer, min_cells=min_cells)
+        counts, sheet = summing.pseudobulk(
+            cells, sample, cell_type, layer=layer, min_cells=min_cells, where=where, exclude=exclude
+        )
         run.record["scale"] = "counts"
         run.table("expression.tsv.gz", counts.T)
         run.by_sample("samples", sheet)

@@ -134,7 +134,7 @@ def predict(
     reference
         Whose means and SDs to use: training, study, or COLUMN=VALUE. By default the training patients', unless the samples come from another platform.
     model
-        For a signature on LVs that is given expression: the model, if it is not where it was.
+        For a signature on LVs whose model was not found when it was fitted: that model.
     """
     with running("survival predict", locals()) as run:
         from unplait.survival.predicting import predict_risk

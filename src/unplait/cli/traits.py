@@ -106,16 +106,15 @@ def remove(
         from unplait.traits.removal import remove_from
 
         opened = open_model(model)
-        study = load_for(opened, expression, reading)
-        sheet = study.sheet(samples)
+        study = load_for(opened, expression, samples, reading)
         with concerning(study.source):
-            result = remove_from(opened, study, sheet, lv, keep or [], protect or [])
-        run.record |= {"model": opened.fingerprint, "scale": result.study.scale}
+            result = remove_from(opened, study, lv, keep or [], protect or [])
+        run.record |= {"model": opened.fingerprint, "scale": result.study.scale, "base": result.study.base}
         run.table("expression.tsv.gz", result.study.frame().astype("float32").T.rename_axis("gene"))
         run.by_sample("removed", result.activities)
         run.table("genes.tsv", result.genes.to_frame())
         run.table("latent_variables.tsv", result.lvs)
-        run.samples(sheet)
+        run.samples(study.sheet, result.study.origin)
         run.say(
             f"Took {listing(result.activities.columns, 20)} out of {count(len(result.genes), 'gene')}, "
             f"and with that {result.genes.mean():.0%} of the average gene's variance."

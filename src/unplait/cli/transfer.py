@@ -48,7 +48,7 @@ def project(
     Parameters
     ----------
     reference
-        Whose means and SDs to use: COLUMN=VALUE for some of the samples, "training" for the model's, or a saved reference.h5ad. By default the whole study's.
+        Whose means and SDs to use: COLUMN=VALUE to centre on some of the samples, "training" for the model's, or a saved reference.h5ad. By default the whole study's.
     zero_fill
         Count genes that were not measured as average, as MultiPLIER did. This shrinks the activities.
     unlogged
@@ -57,25 +57,24 @@ def project(
     with running("project", locals(), [Path(model), Path(reference or "-")]) as run:
         from unplait.latent.api import project_loaded
         from unplait.latent.exchange import open_model
-        from unplait.latent.storage import save_reference
         from unplait.latent.transfer import load_for
 
         opened = open_model(model)
-        study = load_for(opened, expression, reading, run.workspace)
-        sheet = study.sheet(samples)
+        study = load_for(opened, expression, samples, reading, run.workspace)
+        sheet = study.sheet
         by = columns_named(sheet, by)
         projection = project_loaded(
-            opened, study, sheet, reference, batch, run.workspace, zero_fill=zero_fill, unlogged=unlogged
+            opened, study, reference, batch, run.workspace, zero_fill=zero_fill, unlogged=unlogged
         )
         lvs = opened.table().drop(columns=["variance", "gene_sets", "p"])
         lvs.insert(2, "coverage", projection.coverage)
         run.record["model"] = opened.fingerprint
-        run.by_sample("activities", projection.activities)
+        run.by_sample("activities", projection.features.values)
         run.by_sample("reconstruction", projection.samples)
         run.table("latent_variables.tsv", lvs)
-        run.samples(sheet)
+        run.samples(sheet, projection.features.origin)
         if projection.reference:
-            save_reference(projection.reference, run.folder / "reference.h5ad")
+            projection.reference.save(run.folder / "reference.h5ad")
         run.say(
             f"Scored {count(len(sheet), 'sample')} on {projection.activities.notna().any().sum():,} of {len(lvs):,} LVs. "
             f"The model reconstructs {projection.samples['explained'].median():.0%} of the typical sample's variation."
@@ -88,7 +87,7 @@ def project(
             whose = (
                 "all samples"
                 if reference in (None, "study")
-                else f"the samples with {reference}"
+                else f"all samples, centred on those with {reference}"
                 if "=" in str(reference)
                 else "a saved reference"
             )
@@ -126,20 +125,21 @@ def score(
     sets
         Gene sets: a file or a built-in collection. Repeat it for more. By default those of the built-in prior.
     reference
-        COLUMN=VALUE: the samples that give the means and SDs. By default all do.
+        COLUMN=VALUE: the samples to centre on. By default all.
     """
     with running("score", locals(), [Path(source) for source in sets or []]) as run:
+        from unplait.enrichment.scores import SetMeans, score_sets
         from unplait.io.gene_sets import ids_in_sets
-        from unplait.latent.api import score_gene_sets
+        from unplait.io.tsv import write_gmt
         from unplait.prepare.loading import load_study
 
-        study = load_study(expression, reading, lambda: ids_in_sets(sets))
-        sheet = study.sheet(samples)
-        scores = score_gene_sets(
-            study, sets or DEFAULT, sheet, reference=reference, batch=batch, min_set_size=min_set_size
-        )
+        study = load_study(expression, samples, reading, lambda: ids_in_sets(sets))
+        found = score_sets(study, sets or DEFAULT, reference, batch, min_set_size)
+        scores, sheet = found.values, found.sheet
         run.by_sample("scores", scores)
-        run.samples(sheet)
+        run.samples(sheet, found.origin)
+        assert isinstance(found.featurizer, SetMeans)
+        write_gmt(found.featurizer.sets, run.folder / "sets.gmt")
         run.say(f"Scored {count(len(scores), 'sample')} on {count(scores.shape[1], 'gene set')}.")
 
         def content() -> dict[str, Any]:

@@ -61,7 +61,7 @@ def standard_contrasts(design: Design) -> list[Contrast]:
         first = {name: (design.levels(name) or ["0"])[0] for name in term}
         shown = all(
             len(design.levels(name)) <= COMPARED_UP_TO
-            and not (len(design.terms) > 1 and _is_block(design, name))
+            and not (len(design.terms) > 1 and design.is_block(name))
             for name in term
         )
         if len(term) == 1:
@@ -95,17 +95,11 @@ def standard_contrasts(design: Design) -> list[Contrast]:
     return [contrast for contrast in contrasts if contrast.reported or contrast.term]
 
 
-def _is_block(design: Design, variable: str) -> bool:
-    """Subjects or batches: many levels with few samples each, which are adjusted for and not compared."""
-    levels = len(design.levels(variable))
-    return levels > 4 and bool(
-        re.search(r"subject|patient|donor|pair|batch|plate|lane|id$", design.titles[variable], re.I)
-    )
-
-
 def level_means(design: Design) -> list[Contrast]:
     """For changes from baseline: whether the change is zero, overall and in each group."""
-    contrasts = [Contrast("change", design.matrix.mean(axis=0), "")]
+    # What is adjusted for is a change too, and is taken at zero.
+    matrix = np.hstack([design.matrix[:, : len(design.spec.column_names)], np.zeros_like(design.adjustments)])
+    contrasts = [Contrast("change", matrix.mean(axis=0), "")]
     for term in design.terms:
         if all(0 < len(design.levels(name)) <= COMPARED_UP_TO for name in term):
             columns = tuple(design.titles[name] for name in term)
@@ -113,7 +107,7 @@ def level_means(design: Design) -> list[Contrast]:
                 where = ", ".join(
                     f"{title}={level}" for title, level in zip(columns, np.atleast_1d(cell), strict=True)
                 )
-                contrasts.append(Contrast(f"change | {where}", design.matrix[rows].mean(axis=0), "", columns))
+                contrasts.append(Contrast(f"change | {where}", matrix[rows].mean(axis=0), "", columns))
     return contrasts
 
 

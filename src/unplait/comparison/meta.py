@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unplait.comparison.compare import Comparison
+from unplait.comparison.tables import Comparison
 from unplait.errors import concerning, count, listing, require
 from unplait.io.features import read_result_table
 from unplait.io.results import read_record
@@ -64,8 +64,8 @@ def meta_analyse(
         [_choose(name, table, wanted).assign(study=name) for name, (table, _) in loaded.items()],
         ignore_index=True,
     )
-    studies = studies[studies["se"] > 0]
-    wide = studies.pivot(index="study", columns="feature", values=["effect", "se", "fdr"])
+    studies = studies[studies["se"] > 0].reindex(columns=studies.columns.union(["p"], sort=False))
+    wide = studies.pivot(index="study", columns="feature", values=["effect", "se", "p", "fdr"])
     shared = wide["se"].count() >= 2
     require(
         shared.any(),
@@ -73,8 +73,8 @@ def meta_analyse(
     )
     if not shared.all():
         note(f"Left out {count(int((~shared).sum()), 'feature')} found in one study only.")
-    effects, errors, fdrs = (wide[name].loc[:, shared] for name in ("effect", "se", "fdr"))
-    table = pd.DataFrame(random_effects(effects.to_numpy(), errors.to_numpy()), effects.columns)
+    effects, errors, p, fdrs = (wide[name].loc[:, shared] for name in ("effect", "se", "p", "fdr"))
+    table = pd.DataFrame(random_effects(effects.to_numpy(), errors.to_numpy(), p.to_numpy()), effects.columns)
     table.insert(5, "fdr", benjamini_hochberg(table["p"].to_numpy()))
     up, down = ((effects > 0) & (fdrs < fdr)).sum(), ((effects < 0) & (fdrs < fdr)).sum()
     table = table.assign(
@@ -96,7 +96,7 @@ def meta_analyse(
 
 def _load(source: Any) -> tuple[pd.DataFrame, str | None]:
     if isinstance(source, Comparison):
-        return source.table, source.data.model
+        return source.table, source.data.origin.model
     path = (
         None
         if isinstance(source, pd.DataFrame)
@@ -105,7 +105,7 @@ def _load(source: Any) -> tuple[pd.DataFrame, str | None]:
         else Path(source)
     )
     with concerning(path):
-        table = read_result_table(path, [*_NUMBERS, "r2"]) if path else source
+        table = read_result_table(path, [*_NUMBERS, "p", "r2"]) if path else source
         absent = [name for name in ("feature", "contrast", *_NUMBERS) if name not in table]
         require(
             not absent,

@@ -10,7 +10,7 @@ class Question:
     design: str
     """Columns of the sample sheet, as a formula: "~ group", "~ group + age", "~ group * time"."""
     subject: str | None = None
-    """The column that says which samples come from the same person. By default one called subject, patient or the like, if it repeats; "none" for no such column."""
+    """The column that says which samples come from the same person. By default one that the sheet and the values show; "none" for no such column."""
     reference: list[str] | None = None
     """A column's reference level, as COLUMN=VALUE. By default the control, or else the first in order."""
     contrast: list[str] | None = None
@@ -23,6 +23,8 @@ class Question:
     """Test changes from each subject's baseline, given as COLUMN=VALUE."""
     strata: list[str] | None = None
     """A column whose values are each analysed apart. With several, each combination is."""
+    batch: str | None = None
+    """The column of batches to adjust for. By default one plainly called a batch, or that the values were corrected for; "none" for no adjustment."""
 
     def __post_init__(self) -> None:
         require_choice("test", self.test, ("moderated", "wilcoxon", "pearson", "spearman"))

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from unplait.comparison.measurements import Measurements, load_measurements
+from unplait.core.features import Features
 from unplait.core.levels import as_labels
 from unplait.core.study import Data
 from unplait.errors import count, listing, require
 from unplait.io.sheets import Sheet, sheet_column
 from unplait.notes import note
+from unplait.prepare.features import load_features
 from unplait.prepare.reading import Reading
 from unplait.stats.explained import adjusted_r2
 from unplait.stats.splits import best_splits
@@ -25,13 +27,18 @@ _PACKED = {
 
 
 def rank_studies(
-    table: Data, samples: Sheet | None, study: str = "study", *, features: Sequence[str] | None = None
+    table: Data,
+    samples: Sheet | None,
+    study: str = "study",
+    *,
+    features: Sequence[str] | None = None,
+    **reading: Any,
 ) -> pd.DataFrame:
     """For each feature, the studies in order of how clearly it splits their samples in two. See `unplait rank`."""
-    return rank_measurements(load_measurements(table, samples, Reading()), study, features)
+    return rank_features(load_features(table, samples, Reading(**reading)), study, features)
 
 
-def rank_measurements(data: Measurements, study: str, features: Sequence[str] | None = None) -> pd.DataFrame:
+def rank_features(data: Features, study: str, features: Sequence[str] | None = None) -> pd.DataFrame:
     names = [feature_key(name, data.values.columns) for name in features or []]
     studies = sheet_column(data.sheet, study, complete=False)
     everyone = study_members(studies)

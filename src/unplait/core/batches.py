@@ -1,10 +1,13 @@
 """Which samples belong together."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unplait.core.columns import is_named
+from unplait.core.levels import as_labels
 from unplait.errors import InputError, listing, require
 from unplait.io.sheets import level_name, read_samples, sheet_column
 
@@ -32,3 +35,35 @@ def batch_rows(labels: pd.Series | None, samples: int) -> dict[str, np.ndarray |
             "Merge them into another batch, or leave their samples out."
         )
     return batches
+
+
+def batch_columns(
+    sheet: pd.DataFrame, named: str | None, used: Collection[str] = (), corrected: str | None = None
+) -> list[pd.Series]:
+    """The batches to adjust for, as labels, the broadest first.
+
+    They are the column `named`, or none for "none". By default they are the column that the values were `corrected`
+    for, and those plainly called a batch that put the samples in groups, unless they are `used` for something else.
+    """
+    if named and (named.casefold() != "none" or named in sheet):
+        column = sheet_column(sheet, named)
+        require(
+            not column.is_unique,
+            f"column {column.name!r} has another value for each sample, so it cannot be the batch.",
+        )
+        return [] if column.name in used else [as_labels(column)]
+    columns = [
+        as_labels(column).fillna("")
+        for name, column in sheet.items()
+        if not named
+        and name not in used
+        and column.nunique() > 1
+        and (name == corrected or (is_named(name, "batch") and column.nunique() <= column.count() * 2 / 3))
+    ]
+    return sorted(columns, key=pd.Series.nunique)
+
+
+def indicators(labels: pd.Series) -> np.ndarray:
+    """Samples × each label but the first."""
+    codes = pd.factorize(labels, sort=True)[0]
+    return (codes[:, None] == np.arange(1, codes.max() + 1)).astype(float)

@@ -17,11 +17,34 @@ _FEWEST_ROWS, _MOST_ROWS = 1024, 8192
 
 
 @dataclass(frozen=True)
+class Standard:
+    """What z-scores are taken against: the means of the controls, and the SDs of all the samples.
+
+    The SDs of a few controls alone would fit them better than any other sample, and so make every other group look
+    different from them.
+    """
+
+    controls: Moments
+    everyone: Moments
+
+    def __add__(self, other: "Standard") -> "Standard":
+        return Standard(self.controls + other.controls, self.everyone + other.everyone)
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.controls.means
+
+    @property
+    def sds(self) -> np.ndarray:
+        return np.where(self.controls.counts > 0, self.everyone.sds, np.nan)
+
+
+@dataclass(frozen=True)
 class Block:
     rows: slice
     values: Matrix
     batches: np.ndarray  # a code for each sample
-    reference: np.ndarray  # for each sample, whether it counts towards its batch's means and SDs
+    reference: np.ndarray  # for each sample, whether it counts towards its batch's means
     known: dict[int, tuple[np.ndarray, np.ndarray]] = field(
         default_factory=dict
     )  # means and SDs found beforehand
@@ -36,8 +59,9 @@ class Block:
             for code in codes
         )
 
-    def moments(self, values: np.ndarray, rows: slice | np.ndarray) -> Moments:
-        return Moments.of(values[rows] if self.reference[rows].all() else values[rows][self.reference[rows]])
+    def moments(self, values: np.ndarray, rows: slice | np.ndarray) -> Standard:
+        everyone, controls = Moments.of(values[rows]), self.reference[rows]
+        return Standard(everyone if controls.all() else Moments.of(values[rows][controls]), everyone)
 
     def by_batch(self, values: np.ndarray) -> Iterator[tuple[slice | np.ndarray, np.ndarray, np.ndarray]]:
         """Each batch's rows in this block, with its means and SDs."""
@@ -80,15 +104,15 @@ def split(
     return blocks
 
 
-def batch_moments(blocks: list[Block], wanted: set[int], workspace: Workspace) -> dict[int, Moments]:
+def batch_moments(blocks: list[Block], wanted: set[int], workspace: Workspace) -> dict[int, Standard]:
     """One pass over the blocks that hold these batches."""
 
-    def measure(block: Block) -> dict[int, Moments]:
+    def measure(block: Block) -> dict[int, Standard]:
         values = block.read()
         return {code: block.moments(values, rows) for code, rows in block.members() if code in wanted}
 
     blocks = [block for block in blocks if not wanted.isdisjoint(block.batches)]
-    totals: dict[int, Moments] = {}
+    totals: dict[int, Standard] = {}
     for found in track(workspace.map(measure, blocks), "Measuring the genes", len(blocks)):
         totals |= {
             code: totals[code] + moments if code in totals else moments for code, moments in found.items()

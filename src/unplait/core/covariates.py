@@ -6,6 +6,8 @@ from collections.abc import Container, Sequence
 import numpy as np
 import pandas as pd
 
+from unplait.core.design import Design
+from unplait.core.formula import formula_of, term
 from unplait.errors import listing
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
@@ -31,7 +33,7 @@ def column_terms(sheet: pd.DataFrame, given: Names) -> dict[str, str]:
     terms = {}
     for name, grouped in named_columns(given, sheet.columns).items():
         title = str(sheet_column(sheet, name, complete=False).name)
-        terms[title] = f"C(`{title}`)" if grouped else f"`{title}`"
+        terms[title] = term(title, grouped)
     return terms
 
 
@@ -39,10 +41,8 @@ def with_intercept(sheet: pd.DataFrame, terms: dict[str, str]) -> np.ndarray:
     """The intercept comes first."""
     if not terms:
         return np.ones((len(sheet), 1))
-    from unplait.core.design import build_design
-
     with prefixed(None):
-        design = build_design(" + ".join(terms.values()), sheet)
+        design = Design.exactly(sheet, formula_of(terms.values()))
     if numbers := [title for variable, title in design.titles.items() if not design.levels(variable)]:
         note(f"Used as numbers: {listing(numbers, 30)}. Write C(name) for a column whose numbers are groups.")
     return design.matrix
@@ -52,15 +52,13 @@ def beside_groups(sheet: pd.DataFrame, terms: dict[str, str], groups: str) -> np
     """The terms' part of a design that also has the column `groups`, with which they must not be confounded."""
     if not terms:
         return np.empty((len(sheet), 0))
-    from unplait.core.design import build_design
-
-    design = build_design(" + ".join([f"C(`{groups}`)", *terms.values()]), sheet)
+    design = Design.exactly(sheet, formula_of([term(groups, as_groups=True), *terms.values()]))
     return design.matrix[:, design.terms["v0",].stop :]
 
 
 def column_and_reference(by: str | None, reference: str | None) -> tuple[str | None, str | None]:
     """From --by and --reference. COLUMN=VALUE names both; beside --by, the value alone is enough."""
-    column, equals, value = (part.strip() for part in (reference or "").partition("="))
-    if equals and (by is None or by.casefold() == column.casefold()):
-        return column, value
-    return by, reference
+    if by and (reference or "").casefold().replace(" ", "").startswith(f"{by}=".casefold().replace(" ", "")):
+        return by, str(reference).split("=", by.count("=") + 1)[-1].strip()
+    column, equals, value = (part.strip() for part in (reference or "").rpartition("="))
+    return (column, value) if equals and by is None else (by, reference)

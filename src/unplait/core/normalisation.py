@@ -2,13 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unplait.core.depth import find_anchors, sample_levels
 from unplait.errors import count, require
+from unplait.io.saved import plain_index
 from unplait.notes import note
+from unplait.stats.arrays import mean_of_seen
 
+DESCRIPTIONS = {
+    "counts": "read counts",
+    "coverage": "base coverage",
+    "linear": "linear values (such as TPM or intensities)",
+    "log": "log values",
+    "z": "z-scores",
+}
+COUNTED = ("counts", "coverage")
 # recount3 sums coverage over bases. The length only sets which genes count as too low, and the offset.
 ASSUMED_READ_LENGTH = 100
 MIN_READS = 10
@@ -20,9 +32,11 @@ class Normalisation:
     """What was learned from a study. It acts on each sample alone, so a new sample can be treated alike."""
 
     scale: str
-    offset: float = 0.0  # added before the log
+    offset: float = 0.0  # added before the log; for logs, what had been
     profile: pd.Series | None = None  # for counts: the typical CPM of each gene that passed the filter
     unlogged: bool = False  # the result is to be on the linear scale
+    base: float = 2.0  # of logs
+    anchors: pd.Series | None = None  # for other values that carry depth: the usual log2 of some steady genes
 
     @property
     def result(self) -> str:
@@ -33,32 +47,67 @@ class Normalisation:
         return genes if self.profile is None else genes[genes.isin(self.profile.index)]
 
     def step(self, genes: pd.Index) -> Callable[[np.ndarray], np.ndarray]:
-        """What to do to samples × these kept genes. Counts become CPM, and logs are taken to be in base 2."""
+        """What to do to samples × these kept genes. Counts become CPM, and logs come to base 2."""
         profile = None if self.profile is None else self.profile[genes].to_numpy()
-        scale, result, offset = self.scale, self.result, self.offset
+        columns = np.flatnonzero(genes.isin(() if self.anchors is None else self.anchors.index))
+        usual = None if self.anchors is None else self.anchors[genes[columns]].to_numpy()
+        scale, result, offset, to_base_2 = self.scale, self.result, self.offset, float(np.log2(self.base))
 
         def normalise(values: np.ndarray) -> np.ndarray:
             if scale in ("log", "z"):
-                return np.exp2(values) if result == "linear" else values
-            linear = (
-                np.maximum(values, 0)
-                if profile is None
-                else values / millions_of_reads(values, profile)[:, None].astype(values.dtype)
-            )
+                values = values if to_base_2 == 1 else values * to_base_2
+                if usual is None:
+                    return np.exp2(values) if result == "linear" else values
+                linear = np.maximum(np.exp2(values) - offset, 0)
+            elif profile is None:
+                linear = np.maximum(values, 0)
+            else:
+                linear = values / millions_of_reads(values, profile)[:, None].astype(values.dtype)
+            if usual is not None:
+                linear /= np.exp2(sample_levels(_bare_logs(linear[:, columns]), usual))[:, None]
             return linear if result == "linear" else np.log2(np.add(linear, offset, out=linear), out=linear)
 
         return normalise
 
+    def describe(self) -> None:
+        """Note what the step does."""
+        if self.profile is not None:
+            logs = "" if self.unlogged else f", and took log2(CPM + {self.offset:.3g})"
+            note(f"Scaled each sample by its TMM library size{logs}.")
+        elif self.scale == "linear" and not self.unlogged:
+            note(f"Took log2(value + {self.offset:.3g}).")
+        elif self.scale == "log" and (self.unlogged or self.base != 2):
+            done = "Undid the logs" if self.unlogged else "Changed the logs to base 2"
+            note(f"{done}, taking them to be in base {base_name(self.base)}.")
+        if self.anchors is not None:
+            note(
+                f"Normalised between the samples, on {len(self.anchors):,} steady genes, so that depth or loading plays no part. "
+                "If whole samples really are higher or lower, say --no-normalise."
+            )
 
-def learn_normalisation(
-    values: np.ndarray, genes: pd.Index, scale: str, unlogged: bool = False
-) -> Normalisation:
-    if unlogged and scale == "log":
-        note("Undid the logs, taking them to be in base 2.")
-    if scale in ("log", "z") or (unlogged and scale == "linear"):
-        return Normalisation(scale, unlogged=unlogged)
-    if scale == "linear":
-        return Normalisation(scale, _linear_offset(values))
+    def fields(self) -> dict[str, Any]:
+        """For saving. docs/formats.md describes them."""
+        fields = {"scale": self.scale, "offset": self.offset, "unlogged": self.unlogged, "base": self.base}
+        for name in ("profile", "anchors"):
+            if (values := getattr(self, name)) is not None:
+                fields |= {f"{name}_genes": values.index.to_numpy(object), name: values.to_numpy()}
+        return fields
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Normalisation":
+        profile, anchors = (
+            pd.Series(fields[name], plain_index(fields[f"{name}_genes"], "gene")) if name in fields else None
+            for name in ("profile", "anchors")
+        )
+        scale, offset, base = str(fields["scale"]), float(fields["offset"]), float(fields.get("base", 2))
+        return cls(scale, offset, profile, bool(fields["unlogged"]), base, anchors)
+
+
+def base_name(base: float) -> str:
+    return "e" if base == np.e else f"{base:g}"
+
+
+def learn_from_counts(values: np.ndarray, genes: pd.Index, scale: str) -> Normalisation:
     counts = as_reads(values, scale)
     kept = expressed(counts)
     counts = counts[:, kept]
@@ -67,10 +116,32 @@ def learn_normalisation(
     profile = 1e6 * shares / shares.sum()
     # An offset of a few reads in the shallow samples: less, and their zeros would make depth a signal.
     offset = OFFSET_READS / float(np.nanquantile(millions_of_reads(counts, profile), 0.1))
-    note(
-        f"Scaled each sample by its TMM library size{'' if unlogged else f', and took log2(CPM + {offset:.3g})'}."
-    )
-    return Normalisation(scale, offset, pd.Series(profile, genes[kept]), unlogged)
+    return Normalisation(scale, offset, pd.Series(profile, genes[kept]))
+
+
+def learn_from_levels(
+    values: np.ndarray, genes: pd.Index, scale: str, base: float, batches: np.ndarray | None, *, always: bool
+) -> Normalisation:
+    """For linear values or logs. Depth is looked for within the batches, if those are dealt with apart."""
+    if scale == "linear":
+        offset, logs = linear_offset(values), _bare_logs(values)
+    else:
+        logs, offset = values if base == 2 else values * float(np.log2(base)), 0.0
+        # Zeros that were logged with an offset must stay equal, whatever a sample's depth.
+        floor = np.fmin.reduce(logs, axis=None)
+        if np.mean(np.mean(logs == floor, axis=1) > 0.002) > 0.9:
+            offset = float(np.exp2(floor))
+            logs = _bare_logs(np.where(logs == floor, 0, np.exp2(logs) - offset))
+    if (columns := find_anchors(logs, batches, always=always)) is None:
+        return Normalisation(scale, offset if scale == "linear" else 0.0, base=base)
+    own = logs[:, columns]
+    usual = mean_of_seen(np.where(np.isfinite(own), own, np.nan), axis=0)
+    return Normalisation(scale, offset, base=base, anchors=pd.Series(usual, genes[columns]).sort_index())
+
+
+def _bare_logs(linear: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log2(linear)
 
 
 def as_reads(values: np.ndarray, scale: str) -> np.ndarray:
@@ -98,7 +169,7 @@ def expressed(counts: np.ndarray) -> np.ndarray:
     return kept
 
 
-def _linear_offset(values: np.ndarray) -> float:
+def linear_offset(values: np.ndarray) -> float:
     negative = values[values < 0]
     top = float(np.quantile(values[values > 0], 0.99))
     offset = 1.0 if top >= 10 else top / 1000
@@ -106,7 +177,6 @@ def _linear_offset(values: np.ndarray) -> float:
         # Values below zero measure the background noise, which the log would otherwise blow up.
         offset = max(offset, float(-np.median(negative)) * min(1.0, 20 * len(negative) / values.size))
         note(f"Set {count(len(negative), 'negative value')} to zero.")
-    note(f"Took log2(value + {offset:.3g}).")
     return offset
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from unplait.comparison.measurements import measure_genes
 from unplait.diseases import composition, confounders, similarity
 from unplait.diseases.datasets import Dataset, split_studies
 from unplait.diseases.options import Survey
@@ -14,6 +13,7 @@ from unplait.diseases.signatures import common_shares, read_signatures
 from unplait.errors import concerning, listing, require
 from unplait.genes.sets import GeneSets
 from unplait.notes import note, prefixed
+from unplait.prepare.features import genes_as_features
 from unplait.prepare.overlaps import cohorts, find_overlaps
 from unplait.prepare.reading import Reading
 from unplait.prepare.studies import Labelled, Studies, read_studies
@@ -82,7 +82,7 @@ class _Findings:
 
     def add(self, study: Labelled, datasets: list[Dataset], options: Survey) -> None:
         with concerning(f"study {study.name}"), prefixed(f"{study.name}: "):
-            data, estimates = measure_genes(study.study, None), composition.estimate_fractions(study, options)
+            data, estimates = genes_as_features(study.study), composition.estimate_fractions(study, options)
             if study.study.scale == "z":
                 note("Its fold changes are in SDs, since it holds z-scores.")
         self.logs.append(data.values)
@@ -104,7 +104,7 @@ class _Findings:
 
 def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases:
     studies = read_studies(source, options.label, options.control, reading, subject=options.subject)
-    datasets = split_studies(studies, options.covariates)
+    datasets = split_studies(studies, options.covariates, options.batch)
     studies = list({dataset.source.name: dataset.source for dataset in datasets}.values())
     species, keep_ids = studies[0].study.species, studies[0].study.keep_ids
     chosen = _named_cluster(datasets, options.cluster)

@@ -1,5 +1,6 @@
 """What the cells do in each data set: their fractions, and the changes within them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from unplait.cells.api import deconvolve
 from unplait.cells.composition import fewer_types, with_fractions
 from unplait.cells.merging import FEWEST_SAMPLES, merge_types, plan_merging
 from unplait.cells.within import WHOLE, find_differences
-from unplait.comparison.measurements import Measurements
+from unplait.core.features import Features
 from unplait.core.levels import as_labels, ordered_levels
 from unplait.diseases.datasets import PERSON, STATUS, Dataset
 from unplait.diseases.options import Survey
@@ -58,7 +59,9 @@ def estimate_fractions(source: Labelled, options: Survey) -> dict[str, pd.DataFr
 
 def cell_changes(dataset: Dataset, fractions: pd.DataFrame) -> pd.DataFrame:
     values = fractions.reindex(dataset.source.sheet.index)
-    changes = dataset.differences(Measurements(values, values[[]], pd.DataFrame(), "fraction"))
+    changes = dataset.differences(
+        Features(values, values[[]], dataset.source.study.origin.derived("fractions"))
+    )
     return changes.loc[fractions.columns].rename_axis("cell_type").reset_index()
 
 
@@ -86,13 +89,13 @@ def changes_within(dataset: Dataset, fractions: pd.DataFrame | None, options: Su
                 merged = merge_types(own, plan).where(own.notna().all(axis=1), axis=0)
             with prefixed(None):
                 found = find_differences(
-                    study,
-                    dataset.sheet,
+                    replace(study, sheet=dataset.sheet),
                     STATUS,
                     "control",
                     merged,
                     dataset.covariates,
                     PERSON,
+                    dataset.batch,
                     method,
                     options.permutations,
                     options.seed,
@@ -138,9 +141,9 @@ def pooled(parts: list[tuple[pd.DataFrame, int]], genes: pd.Index) -> pd.DataFra
 def sorted_cells(options: Survey, species: str) -> pd.DataFrame:
     """Genes × cell types: each gene's mean log expression in each type, as z-scores across the types."""
     with prefixed("Sorted cells: "):
-        study = load_study(options.cells).normalised().as_species(species)
+        study = load_study(options.cells, options.cell_samples).log().as_species(species)
         table = study.frame()
         if options.cell_type:
-            types = sheet_column(study.sheet(options.cell_samples), options.cell_type, complete=False)
+            types = sheet_column(study.sheet, options.cell_type, complete=False)
             table = table.groupby(as_labels(types)).mean().loc[ordered_levels(types)]
     return pd.DataFrame(rescale(table.to_numpy(float), "z").T, table.columns, table.index.rename(None))

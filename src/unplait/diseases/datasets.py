@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from unplait.comparison.compare import answer
-from unplait.comparison.measurements import Measurements
 from unplait.comparison.question import Question
+from unplait.core.batches import batch_columns
 from unplait.core.covariates import beside_groups, column_terms, named_columns
+from unplait.core.features import Features
+from unplait.core.formula import formula_of
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
@@ -30,25 +32,25 @@ class Dataset:
     source: Labelled
     disease: str
     rows: np.ndarray  # a mask of the study's samples
-    sheet: pd.DataFrame  # of those: whether a case, whose, and the covariates
+    sheet: pd.DataFrame  # of those: whether a case, whose, the covariates and the batches
     covariates: list[str]
+    batch: str | None  # as for --batch
 
     @property
     def people(self) -> pd.Series:
         """How many there are, by case and control."""
         return self.sheet.groupby(STATUS)[PERSON].nunique()
 
-    def differences(self, data: Measurements) -> pd.DataFrame:
+    def differences(self, data: Features) -> pd.DataFrame:
         """Cases against controls, by feature. `data` has all the study's samples."""
-        sizes = None if data.library_sizes is None else data.library_sizes[self.rows]
-        own = replace(data, values=data.values[self.rows], sheet=self.sheet, library_sizes=sizes)
-        design = " + ".join(column_terms(self.sheet, [STATUS, *self.covariates]).values())
+        own = replace(data.of_samples(self.rows), sheet=self.sheet)
+        design = formula_of(column_terms(self.sheet, [STATUS, *self.covariates]).values())
         with concerning(f"data set {self.name}"), prefixed(None):
-            table = answer(own, Question(design, PERSON)).table
+            table = answer(own, Question(design, PERSON, batch=self.batch)).table
         return table[table["contrast"] == "case - control"].set_index("feature")[["effect", "t", "p", "fdr"]]
 
 
-def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dataset]:
+def split_studies(studies: list[Labelled], wanted: list[str] | None, batch: str | None) -> list[Dataset]:
     names = named_columns(wanted, {title for study in studies for title in study.sheet})
     if [name.casefold() for name in names] == ["none"]:
         names = {}
@@ -59,6 +61,10 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dat
         not unknown,
         f"no study's sample sheet has a column {listing(unknown)}. Check the spelling of --covariates.",
     )
+    require(
+        batch is None or batch.casefold() in {"none", *known},
+        f"no study's sample sheet has a column {batch!r}. Check the spelling of --batch.",
+    )
     datasets = []
     for study in studies:
         columns = (
@@ -66,6 +72,10 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dat
             if wanted
             else list(demographics(study).values())
         )
+        own_batch = batch if batch is None or batch.casefold() in map(str.casefold, study.sheet) else "none"
+        batches = [
+            str(column.name) for column in batch_columns(study.sheet, own_batch, (), study.study.origin.batch)
+        ]
         own_ids = "sample " + study.sheet.index.to_series().astype(str)
         people = study.people.where(study.people.notna(), own_ids)
         if not study.diseases:
@@ -78,18 +88,22 @@ def split_studies(studies: list[Labelled], wanted: list[str] | None) -> list[Dat
                     note(f"Left out, since it lacks {MIN_CASES} people in each group.")
                     continue
                 rows = cases | study.controls
-                sheet = study.sheet.loc[rows, columns].assign(
+                sheet = study.sheet.loc[rows, list(dict.fromkeys([*columns, *batches]))].assign(
                     **{STATUS: np.where(cases[rows], "case", "control"), PERSON: people[rows]}
                 )
                 if not people[rows].is_unique:
                     note(
                         f"Allowed for repeated samples: {rows.sum():,} from {count(people[rows].nunique(), 'subject')}."
                     )
+                if used := [name for name in batches if sheet[name].nunique() > 1]:
+                    note(f"Adjusted for the batches of {listing(used)}. --batch none turns that off.")
                 entries = {
                     title: f"C({title})" if folded.get(title.casefold()) else title for title in columns
                 }
                 datasets.append(
-                    Dataset(name, study, disease, rows, sheet, _usable(sheet, entries, bool(wanted)))
+                    Dataset(
+                        name, study, disease, rows, sheet, _usable(sheet, entries, bool(wanted)), own_batch
+                    )
                 )
     require(
         len(datasets) > 1,

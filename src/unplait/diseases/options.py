@@ -16,6 +16,8 @@ class Survey:
     """Columns to adjust for, in the studies that have them: age,sex. By default age, sex and race; or say none."""
     subject: str | None = None
     """The column that says which samples come from the same person. By default subject, patient or the like."""
+    batch: str | None = None
+    """The column of batches to adjust for within each study, or none. By default one plainly called a batch."""
     top: int = 100
     """A gene is informative if it is among this many best of some data set."""
     fdr: float = 0.1

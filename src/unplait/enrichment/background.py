@@ -117,7 +117,7 @@ class Background:
                 "list_size": len(tests.members),
                 "set_size": sizes,
                 "expected": expected,
-                "fold": overlaps / expected,
+                "fold": overlaps / np.where(expected > 0, expected, np.nan),
                 "p": tests.p[shown],
                 "fdr": tests.fdr[shown],
                 "genes": np.array([", ".join(genes[a:b]) for a, b in pairwise(ends)], dtype=object),
@@ -134,6 +134,11 @@ class Background:
             tests = self._tests(genes)
             tables.append(self._rows(name, tests, tests.best_first[tests.p[tests.best_first] <= max_p][:top]))
         return pd.concat(tables, ignore_index=True) if tables else self.test({"": []})
+
+    def describe(self, name: str, genes: Collection[str], tests: pd.DataFrame) -> pd.DataFrame:
+        """The rows of `test`, for the gene sets of other `tests`, whose p and fdr they get."""
+        rows = self._rows(name, self._tests(genes), self.membership.sets.get_indexer(tests.index))
+        return rows.assign(p=tests["p"].to_numpy(), fdr=tests["fdr"].to_numpy())
 
     def names(self, lists: Lists) -> pd.Series:
         """Each list's best set, or '' where none has an FDR below 0.05."""

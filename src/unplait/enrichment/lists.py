@@ -10,12 +10,12 @@ import pandas as pd
 from unplait.errors import InputError, concerning, listing, require
 from unplait.genes.sets import GeneSets
 from unplait.io.features import read_result_table
+from unplait.io.findings import findings
 from unplait.io.gene_sets import gather_sets
-from unplait.io.grid import read_grid
-from unplait.io.layout import GENE_HEADER
+from unplait.io.grid import Grid, read_grid
 from unplait.io.map_folders import DRAWN_GATES, GATE_SETS, GATES_FILE, MAP_FILE
 from unplait.io.results import read_record
-from unplait.io.set_tables import STATISTIC
+from unplait.io.set_tables import STATISTIC, gene_column
 from unplait.io.text import existing
 from unplait.notes import prefixed
 
@@ -83,21 +83,35 @@ def ids_of(source: Any) -> Collection[str] | None:
     """The ids in a plain list, a file of one column or a table of results. None for an expression table."""
     if is_ids(source) or isinstance(source, Mapping):
         return list(dict.fromkeys(gene for genes in read_lists(source).values() for gene in genes))
+    if (grid := _small_grid(source)) is None:
+        return None
+    if grid.width > 1 and not any(STATISTIC.fullmatch(title) or title == "gate" for title in grid.row(0)[1:]):
+        return None
+    return ids_of(read_lists(source) if grid.width == 1 else list(filter(None, _gene_column(grid))))
+
+
+def tested_genes(source: Any) -> list[str] | None:
+    """If this is a whole table of tests, the genes that had one."""
+    grid = _small_grid(source) if isinstance(source, str | Path) and Path(source).is_file() else None
+    if grid is None or (found := findings([grid.column(column) for column in range(grid.width)])) is None:
+        return None
+    return list(dict.fromkeys(filter(None, np.array(_gene_column(grid), object)[found.tested])))
+
+
+def _gene_column(grid: Grid) -> list[str]:
+    return gene_column([grid.column(column) for column in range(grid.width)])[1:]
+
+
+def _small_grid(source: Any) -> Grid | None:
     if not isinstance(source, str | Path):
         return None
     with concerning(source):
         path = existing(source)
     # A table of results is a few megabytes at most, so a large study is not read twice.
-    if path.is_dir() or path.stat().st_size > 10_000_000:
+    if path.is_dir() or path.stat().st_size > 20_000_000:
         return None
     try:
         with prefixed(None):
-            grid = read_grid(path)
+            return read_grid(path)
     except InputError:
         return None
-    if grid.width > 1 and not any(STATISTIC.fullmatch(title) or title == "gate" for title in grid.row(0)[1:]):
-        return None
-    titled = [column for column, title in enumerate(grid.row(0)) if GENE_HEADER.fullmatch(title)]
-    return ids_of(
-        read_lists(path) if grid.width == 1 else list(filter(None, grid.column([*titled, 0][0], 1)))
-    )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from unplait.enrichment.background import SIGNIFICANT_FDR, Background, best_names
-from unplait.enrichment.lists import choose_lists, ids_of, is_map, map_background, read_lists
+from unplait.enrichment.lists import choose_lists, ids_of, is_map, map_background, read_lists, tested_genes
+from unplait.enrichment.sampled import Compared, contrast_names
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.genes.collections import enrichment_collections
@@ -16,6 +17,7 @@ from unplait.genes.identifiers import to_symbols, too_few_in_common, translate
 from unplait.genes.sets import GeneSets, align_sets
 from unplait.genes.species import detect_species
 from unplait.io.gene_sets import SetSources, gather_sets
+from unplait.io.set_tables import NothingSignificant
 from unplait.notes import note, prefixed
 from unplait.prepare.reading import Reading
 
@@ -37,6 +39,7 @@ class Enrichment:
     lists: pd.DataFrame  # a row for each list: its name, sizes, best FDR and number of enriched sets
     background: int  # the number of genes
     gene_sets: int  # the number tested
+    on_samples: bool = False  # p is from the samples of a comparison, and not from the overlap
 
 
 def _named(ids: Any, reading: Reading) -> Measured:
@@ -59,9 +62,9 @@ def measured_genes(source: Any, lists: GeneSets, reading: Reading) -> Measured:
         return _named(ids, reading)
     from unplait.prepare.loading import load_study
 
-    study = load_study(source, reading, lambda: set().union(*lists.values()))
+    study = load_study(source, None, reading, lambda: set().union(*lists.values()))
     # Genes with no reads, or with one value throughout, could never have been listed.
-    study = study.normalised()
+    study = study.log()
     values = study.values[:]
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     if varies.any() and not varies.all():
@@ -105,7 +108,12 @@ def lists_and_background(
             Measured(detected, source.settings["species"], source.settings["keep_ids"]),
         )
     else:
-        lists = read_lists(source)
+        tested = tested_genes(source)
+        background = tested if background is None else background
+        try:
+            lists = read_lists(source)
+        except NothingSignificant:
+            lists = {Path(source).name.split(".")[0]: []}
     if isinstance(background, str | Path) and str(background) == ANNOTATED:
         return lists, _annotated(lists, sets, reading)
     if background is not None:
@@ -137,7 +145,7 @@ def over_representation(
             ).to_sets()
         found = {name: found[name] for name in lists}
         listed, inside = (set().union(*each.values()) for each in (lists, found))
-        if not inside:
+        if listed and not inside:
             raise too_few_in_common(0, 1, sorted(listed), measured.genes, "the background")
         if min(map(len, found.values())) == len(measured.genes):
             raise InputError(
@@ -161,6 +169,37 @@ def over_representation(
     if long:
         note(f"The table has only the tests with p up to {_LONG_TABLE_P}. The FDR counts all of them.")
     table = prepared.test(found, max_p=_LONG_TABLE_P if long else 1.0)
+    return _summarised(table, lists, found, prepared)
+
+
+def of_comparison(
+    compared: Compared, sets: SetSources | None, only: Any, min_set_size: int, max_set_size: int | None
+) -> Enrichment:
+    """Each contrast has a list of the genes that are higher, and one of the lower. Each set is tested once, in the
+    samples, and stands under the list of its own direction."""
+    genes, data = compared.table.dropna(subset="p"), compared.data
+    prepared = Background.of(
+        genes["feature"],
+        data.species,
+        sets,
+        keep_ids=data.keep_ids,
+        min_set_size=min_set_size,
+        max_set_size=max_set_size,
+    )
+    tests, lists, own = compared.test_sets(prepared.membership), {}, {}
+    for contrast, rows in genes.groupby(contrast_names(genes), sort=False):
+        for side, sign in (("higher", 1), ("lower", -1)):
+            name = f"{contrast}: {side}"
+            lists[name] = list(
+                rows.loc[(rows["fdr"] < SIGNIFICANT_FDR) & (sign * rows["effect"] > 0), "feature"]
+            )
+            own[name] = tests.loc[contrast][sign * tests.loc[contrast, "effect"] > 0]
+    lists = choose_lists(lists, only)
+    table = pd.concat([prepared.describe(name, lists[name], own[name]) for name in lists], ignore_index=True)
+    return replace(_summarised(table, lists, lists, prepared), on_samples=True)
+
+
+def _summarised(table: pd.DataFrame, lists: GeneSets, found: GeneSets, prepared: Background) -> Enrichment:
     names = pd.Index(list(found), dtype=object, name="list")
     significant = (table["fdr"] < SIGNIFICANT_FDR).groupby(table["list"]).sum()
     summary = {
@@ -170,4 +209,6 @@ def over_representation(
         "listed": [len(genes) for genes in lists.values()],
         "measured": [len(genes) for genes in found.values()],
     }
-    return Enrichment(table, pd.DataFrame(summary, names), len(measured.genes), tested)
+    return Enrichment(
+        table, pd.DataFrame(summary, names), len(prepared.membership.genes), len(prepared.membership.sets)
+    )

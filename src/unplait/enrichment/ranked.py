@@ -1,29 +1,33 @@
 """GSEA with labels: between two groups of a study, or on a ranked list."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import as_labels, find_level, ordered_levels, subject_column
+from unplait.core.design import Design
+from unplait.core.formula import term
+from unplait.core.levels import as_labels, find_level, ordered_levels
 from unplait.core.study import Study
 from unplait.enrichment import running
 from unplait.enrichment.background import MIN_SET_SIZE, measured_sets
-from unplait.errors import concerning, count, listing, require, require_choice
+from unplait.enrichment.sampled import Compared, contrast_names
+from unplait.errors import concerning, count, listing, require
 from unplait.genes.identifiers import to_symbols
 from unplait.genes.sets import Membership
 from unplait.genes.species import detect_species
-from unplait.io.features import read_named_numbers, read_result_table
 from unplait.io.gene_sets import SetSources
-from unplait.io.sheets import Sheet, sheet_column
+from unplait.io.sheets import sheet_column
 from unplait.notes import note
 from unplait.prepare.reading import Reading
+from unplait.stats.arrays import mean_of_seen, taken_out
+from unplait.stats.linear import basis_of
 
 FEWEST_RANKED = 20
 MOST_NULL_SCORES = 100_000_000
+_FEWER = "The folder of 'unplait compare' can be tested with fewer."
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class GSEA:
     membership: Membership  # of the ranked genes, in that order
     weight: float
     ends: tuple[str, str]  # what the top and the bottom of the ranking mean
-    permuted: str  # samples or genes
+    permuted: str  # samples or genes; or nothing, where the sets' scores were tested
 
     def running_score(self, gene_set: str) -> pd.DataFrame:
         """The set's genes in order: each one's rank, and the score just before and just after it."""
@@ -62,21 +66,19 @@ class GSEA:
         return pd.DataFrame({"rank": ranks + 1, "before": before, "after": after}, self.ranking.index[ranks])
 
 
-def read_ranking(path: Path, contrast: str | None) -> pd.Series:
-    """A file of genes and numbers, or the t statistics that `compare` wrote."""
-    file = path / "comparison.tsv" if path.is_dir() else path
-    if file.name != "comparison.tsv":
-        require(not contrast, "--contrast is for the results of 'unplait compare'.")
-        return read_named_numbers(file)
-    with concerning(file):
-        table = read_result_table(file, ["t"])
-        require({"feature", "contrast", "t"} <= set(table), "lacks the columns feature, contrast and t.")
-        names = table["contrast"] + (" in " + table["stratum"] if "stratum" in table else "")
-        contrasts = list(names.unique())
-        require(contrast or len(contrasts) == 1, f"choose a --contrast from: {listing(contrasts, 30)}.")
-        require_choice("--contrast", contrast or contrasts[0], contrasts)
-    chosen = table[names == (contrast or contrasts[0])]
-    return pd.Series(chosen["t"].to_numpy(), chosen["feature"].to_numpy(), name=contrast or contrasts[0])
+def of_comparison(
+    compared: Compared, contrast: str | None, sets: SetSources | None, testing: Testing
+) -> GSEA:
+    """The running scores describe the ranking by t. The direction, p and FDR are from the samples."""
+    name, data = compared.contrast(contrast), compared.data
+    rows = compared.table[contrast_names(compared.table) == name].dropna(subset="t")
+    metric = pd.Series(rows["t"].to_numpy(), rows["feature"].to_numpy(), name=name)
+    metric = metric.iloc[_order(metric, testing.seed)]
+    result = _against_shuffled_genes(metric, data.species, data.keep_ids, sets, testing)
+    tests = compared.test_sets(result.membership).loc[name]
+    sides = np.where(tests["effect"] > 0, *result.ends).astype(object)
+    table = result.table.loc[tests.index].assign(enriched_in=sides, p=tests["p"], fdr=tests["fdr"])
+    return replace(result, table=table.rename_axis("gene_set"), permuted="")
 
 
 def on_ranking(ranking: pd.Series, sets: SetSources | None, reading: Reading, testing: Testing) -> GSEA:
@@ -106,13 +108,20 @@ def on_ranking(ranking: pd.Series, sets: SetSources | None, reading: Reading, te
     metric = metric.iloc[_order(metric, testing.seed)]
     if (tied := metric.duplicated(keep=False).mean()) > 0.2:
         note(f"{tied:.0%} of the genes share their value with another. Ties were put in random order.")
-    membership = _sets(metric, species, reading.keep_ids, sets, testing)
+    note(
+        "Shuffling genes ignores their correlation, so p is too small for co-expressed sets. With the samples, use "
+        "--by, or give the folder of 'unplait compare'."
+    )
+    return _against_shuffled_genes(metric, species, reading.keep_ids, sets, testing)
+
+
+def _against_shuffled_genes(
+    metric: pd.Series, species: str, keep_ids: bool, sets: Any, testing: Testing
+) -> GSEA:
+    membership = _sets(metric, species, keep_ids, sets, testing)
     weights = running.step_weights(metric.to_numpy(), testing.weight)
     null = running.null_scores(
         running.shuffled_genes(weights), membership.matrix.tocsr(), testing.permutations, testing.seed
-    )
-    note(
-        "Shuffling genes ignores their correlation, so p is too small for co-expressed sets. With the samples, use --by."
     )
     return _result(metric, membership, null, testing, ("top", "bottom"), "genes")
 
@@ -155,10 +164,14 @@ def _two_levels(column: pd.Series, case: str | None, control: str | None) -> tup
 
 
 def _by_subject(
-    values: np.ndarray, cases: np.ndarray, subjects: pd.Series
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """One row for each subject in each group, and whether they are pairs."""
-    means = pd.DataFrame(values).groupby([as_labels(subjects).to_numpy(), cases]).mean()
+    values: np.ndarray, cases: np.ndarray, batches: np.ndarray, subjects: pd.Series
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """One row for each subject in each group; which of those may swap labels; and whether they are pairs."""
+    keys = [as_labels(subjects).to_numpy(), cases]
+    means, batches = (
+        pd.DataFrame(values).groupby(keys).mean(),
+        pd.Series(batches).groupby(keys).first().to_numpy(),
+    )
     if len(means) < len(values):
         note("Averaged each subject's samples within a group.")
     names = means.index.get_level_values(0)
@@ -169,45 +182,63 @@ def _by_subject(
     if not kept.all():
         left = names[~kept].unique()
         note(f"Left out {count(len(left), 'subject')} {'not ' * paired}in both groups: {listing(left, 20)}.")
-    return means.to_numpy()[kept], cases[kept], paired
+    return means.to_numpy()[kept], cases[kept], (pd.factorize(names)[0] if paired else batches)[kept], paired
 
 
 def between_groups(
     study: Study,
-    samples: Sheet | None,
     sets: SetSources | None,
     group: str,
     case: str | None,
     control: str | None,
     subject: str | None,
+    batch: str | None,
     testing: Testing,
 ) -> GSEA:
-    sheet = study.sheet(samples)
-    with concerning(samples):
-        column = sheet_column(sheet, group, complete=False)
-        case, control = _two_levels(column, case, control)
-        labels = as_labels(column)
-        rows = np.flatnonzero(labels.isin([case, control]))
-        rows = rows[
-            study.samples[rows].argsort()
-        ]  # so that the file's order does not choose the permutations
-        subjects = subject_column(sheet.iloc[rows], subject, [str(column.name)])
+    column = sheet_column(study.sheet, group, complete=False)
+    case, control = _two_levels(column, case, control)
+    labels = as_labels(column)
     if labels.isna().any():
         note(f"Left out the samples with no {column.name}: {listing(labels.index[labels.isna()], 20)}.")
-    study = study.of_samples(rows).normalised()
-    values, cases, paired = study.values[:], (labels == case).to_numpy()[rows], False
-    if subjects is not None:
-        values, cases, paired = _by_subject(values, cases, subjects)
+    rows = np.flatnonzero(labels.isin([case, control]))
+    # In order of name, so that the file's order does not choose the permutations.
+    study = study.of_samples(rows[study.samples[rows].argsort()]).log()
+    values, cases = study.values[:], (labels[study.samples] == case).to_numpy()
+    require(
+        min(cases.sum(), (~cases).sum()) >= 3,
+        f"cannot compare {cases.sum():,} {case} with {(~cases).sum():,} {control}: each group needs at least 3. {_FEWER}",
+    )
+    title = str(column.name)
+    design = Design.of(
+        study.sheet,
+        term(title, as_groups=True),
+        {title: control},
+        subject=subject,
+        batch=batch,
+        values=values,
+        origin=study.origin,
+    )
+    if design.adjustments.size:
+        # Without the labels, so that the real ones gain nothing over the shuffled.
+        centred = values - (means := np.nan_to_num(mean_of_seen(values, axis=0)))
+        basis = basis_of(np.column_stack([np.ones(len(values)), design.adjustments]))
+        values = np.where(np.isnan(values), np.nan, taken_out(np.nan_to_num(centred), basis) + means)
+    strata, paired = design.batch_codes, False
+    if design.subjects is not None:
+        values, cases, strata, paired = _by_subject(values, cases, strata, design.subjects)
     sizes = f"{cases.sum():,} {case} with {(~cases).sum():,} {control}"
     require(
         min(cases.sum(), (~cases).sum()) >= 3,
-        f"cannot compare {sizes}: each group needs at least 3. Rank the genes with 'unplait compare', and give that.",
+        f"cannot compare {sizes}: each group needs at least 3. {_FEWER}",
     )
-    note(f"Compared {sizes}{', in pairs' * paired}. The reference is {control}.")
-    labellings = 2 ** int(cases.sum()) if paired else math.comb(len(cases), int(cases.sum()))
+    note(f"Compared {sizes}{', in pairs' * paired}.")
+    labellings = math.prod(
+        math.comb(int(np.sum(strata == each)), int(cases[strata == each].sum())) for each in set(strata)
+    )
     if labellings < 200:
         note(
-            f"These samples have only {labellings} labellings, so p cannot fall far below {2 / labellings:.2g}."
+            f"These samples have only {labellings} labellings, so p cannot fall far below {min(2 / labellings, 1):.2g}. "
+            "The folder of 'unplait compare' gives a stronger test."
         )
     seen = ~np.isnan(values)
     usable = (seen[cases].sum(axis=0) >= 2) & (seen[~cases].sum(axis=0) >= 2)
@@ -222,7 +253,7 @@ def between_groups(
     with concerning(study.source):
         membership = _sets(metric.iloc[order], study.species, study.keep_ids, sets, testing)
     # Relabellings sort the genes from an order that owes nothing to the real labels.
-    shuffle = running.shuffled_labels(running.signal_to_noise(values), cases, paired, testing.weight)
+    shuffle = running.shuffled_labels(running.signal_to_noise(values), cases, strata, testing.weight)
     by_gene = membership.matrix.tocsr()[np.argsort(order)]
     null = running.null_scores(shuffle, by_gene, testing.permutations, testing.seed)
     return _result(metric.iloc[order], membership, null, testing, (case, control), "samples")

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from unplait.compiled import kernel
 from unplait.progress import track
+from unplait.stats.arrays import shuffled_within
 from unplait.stats.fdr import benjamini_hochberg, empirical_p
 from unplait.threads import in_background, own_threads
 
@@ -108,13 +109,12 @@ def signal_to_noise(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def shuffled_labels(
-    metric: Callable[[np.ndarray], np.ndarray], cases: np.ndarray, paired: bool, power: float
+    metric: Callable[[np.ndarray], np.ndarray], cases: np.ndarray, strata: np.ndarray, power: float
 ) -> Shuffler:
-    """Relabelling keeps the correlation between genes. Paired samples are neighbours, and swap only with each other."""
+    """Relabelling keeps the correlation between genes. Only samples of one stratum, a pair or a batch, swap labels."""
 
     def shuffle(random: np.random.Generator, number: int) -> tuple[np.ndarray, np.ndarray]:
-        labels = np.tile(cases, (number, 1)).reshape(number, -1, 2 if paired else len(cases))
-        values = metric(random.permuted(labels, axis=2).reshape(number, -1))
+        values = metric(shuffled_within(cases, strata, number, random))
         orders = np.argsort(-values, axis=1)
         return orders, step_weights(np.take_along_axis(values, orders, axis=1), power)
 

@@ -76,9 +76,7 @@ def gene_map(
     gate_on: str | None = None,
     sets: SetSources | None = None,
     callback: Callback | None = None,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> GeneMap:
     """Draw the variable genes on a map, and gate those that rise and fall together. The options are those of `unplait map`.
 
@@ -100,7 +98,7 @@ def gene_map(
             Embedding(scaling, perplexity, max_iter, None if start is None else Path(start), seed),
             Gating(gates, dbscan, eps, min_points, gate_on),
             sets,
-            Reading(scale, species, keep_ids),
+            Reading(**reading),
             workspace,
             callback,
         ).map

@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import find_level, is_grouping
+from unplait.core.columns import is_grouping
+from unplait.core.features import Features
+from unplait.core.levels import find_level
+from unplait.core.origin import Origin
+from unplait.enrichment.scores import SetMeans
 from unplait.errors import InputError, listing, require
 from unplait.genemap.filters import FilterStatistics
 from unplait.genemap.pairing import Pairing
@@ -143,7 +147,23 @@ class GeneMap:
         """Each gate's genes. For a gate drawn on all conditions, those that are inside it in any."""
         return {gate.name: list(gate.genes) for gate in self.gates if gate.genes}
 
+    @property
+    def origin(self) -> Origin:
+        """Of the gates' means."""
+        return Origin.from_record(self.settings.get("origin", {"kind": "gate means"}))
+
+    def features(self) -> Features:
+        """The gates' means, for any verb that takes features."""
+        names = pd.DataFrame({"name": {gate.name: gate.annotation for gate in self.gates}})
+        genes = self.gene_sets()
+        means = self._gate_means()
+        return Features(means, self.sheet, self.origin, names, genes, featurizer=SetMeans(genes, "gates"))
+
     def gate_means(self) -> pd.DataFrame:
+        """Samples × gates."""
+        return self.features().frame()
+
+    def _gate_means(self) -> pd.DataFrame:
         """Samples × gates: the mean log2 expression of each gate's genes."""
         if self.whole:
             return self.whole[1].copy()

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import as_labels, find_level, ordered_levels, subject_column
+from unplait.core.levels import as_labels, find_level, ordered_levels
+from unplait.core.subjects import find_subjects
 from unplait.errors import count, listing, require
 from unplait.io.lazy import Matrix
 from unplait.io.sheets import sheet_column
@@ -73,7 +74,11 @@ def pair_samples(
 
 def _paired(sheet: pd.DataFrame, subject: str | None, condition: str, levels: list[str] | None) -> Pairing:
     column = sheet_column(sheet, condition, complete=False)
-    people = sheet_column(sheet, subject, complete=False) if subject else subject_column(sheet, None)
+    people = (
+        sheet_column(sheet, subject, complete=False)
+        if subject
+        else find_subjects(sheet, None, [str(column.name)])
+    )
     require(people is not None, "--condition needs --subject, the column that says whose each sample is.")
     assert people is not None
     require(people.name != column.name, "--subject and --condition must be different columns.")

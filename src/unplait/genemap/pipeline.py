@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from unplait.core.blocks import split
-from unplait.core.levels import find_level, subject_column
+from unplait.core.levels import find_level
 from unplait.core.study import Data
+from unplait.core.subjects import find_subjects
 from unplait.enrichment.lists import read_lists
 from unplait.errors import concerning, count, listing, require
 from unplait.genemap.building import map_again, map_study
@@ -57,7 +58,10 @@ def make_map(
     source = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
     if isinstance(source, GeneMap) or is_saved_map(source):
         require(
-            filters == Filters() and samples is None and scope == Scope(gate=scope.gate),
+            filters == Filters()
+            and samples is None
+            and not (reading.where or reading.exclude)
+            and scope == Scope(gate=scope.gate),
             "a saved map keeps its samples, pairing and filters. To change them, give the expression file.",
         )
         earlier = open_map(source)
@@ -73,14 +77,15 @@ def make_map(
     )
     study = load_study(
         data,
+        samples,
         reading,
         lambda: ids_in_sets(None if scope.genes is None else read_lists(scope.genes)),
         workspace,
     )
-    sheet = study.sheet(samples)
+    sheet = study.sheet
     with concerning(study.source if samples is None else samples):
         pairing = pair_samples(sheet, scope.subject, scope.condition, scope.level)
-        people = None if scope.condition else subject_column(sheet, scope.subject)
+        people = None if scope.condition else find_subjects(sheet, scope.subject)
     require(
         pairing.conditions or gating.gate_on is None,
         "--gate-on is for a paired map. Add --subject and --condition.",
@@ -99,7 +104,8 @@ def make_map(
         condition=scope.condition,
         people=None if people is None or people.is_unique else str(people.name),
     )
-    gated, enrichment = gate_map(bare, gating, sets)
+    origin = study.origin.derived("gate means").record(sheet)
+    gated, enrichment = gate_map(replace(bare, settings=bare.settings | {"origin": origin}), gating, sets)
     if len(gated.values) < len(sheet):
         blocks = split(mapped.values)
         parts = workspace.map(lambda block: gated.means_of(block.read(), mapped.samples[block.rows]), blocks)

@@ -9,7 +9,7 @@ from unplait.errors import InputError, count, listing
 from unplait.genes import OTHER
 from unplait.genes.catalogue import Kind, look_up, matches, missing, orthologs
 from unplait.genes.dates import DATE_LIKE, genes_for_date
-from unplait.notes import note
+from unplait.notes import note, prefixed
 
 _KIND_NAMES = {
     Kind.ENSEMBL: "Ensembl id",
@@ -112,6 +112,24 @@ def locate(
     if not exact and (found < 0).any():
         found[found < 0] = positions(upper(wanted[found < 0]), upper(genes))
     return found
+
+
+def match_genes(
+    wanted: pd.Index | pd.Series,
+    species: str,
+    as_written: bool,
+    genes: pd.Index,
+    own_species: str,
+    keep_ids: bool,
+) -> np.ndarray:
+    """The position of each wanted gene among a table's, or -1. Each side has a species, and may have unmapped ids."""
+    names = wanted.to_numpy(object)
+    if keep_ids or (as_written and species == OTHER):
+        return locate(names, genes, exact=True)
+    if as_written:
+        with prefixed(None):
+            names = to_symbols(names, species)
+    return locate(names, translate(genes.to_numpy(), own_species, species), exact=False)
 
 
 def too_few_in_common(

@@ -63,7 +63,7 @@ def recognise(table: Table, path: Path) -> Table:
         return replace(table, columns=recount3.annotations(path, table.columns))
     record = read_record(path.parent) if path.name.startswith("expression.") else None
     if record and "scale" in record and record["outputs"].get(path.name) == checksum(path):
-        table = replace(table, scale=record["scale"])
+        table = replace(table, scale=record["scale"], record=record)
         if (
             "samples.tsv" in record["outputs"]
             and table.genes_in == "rows"

@@ -17,7 +17,7 @@ from unplait.io.sheets import frame_from_grid
 from unplait.io.table import not_a_number
 from unplait.io.text import MAX_LIST_CELLS, existing
 
-_FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
+FEATURE_TABLES = ("activities", "scores", "fractions", "gate_means")
 
 
 def result_file(folder: Path, stem: str) -> Path | None:
@@ -30,9 +30,11 @@ def feature_file(path: Path) -> Path:
     """The path itself, or the table of features in a result folder."""
     if not path.is_dir() or path.suffix == ".zarr":
         return path
-    for stem in _FEATURE_TABLES:
+    for stem in FEATURE_TABLES:
         if found := result_file(path, stem):
             return found
+    if (z_scores := path / "z_scores.tsv.gz").is_file():
+        return z_scores
     if prepared := prepared_files(path):
         return prepared[0]
     raise InputError(f"{path}: holds no table of activities, scores or expression. Name the file itself.")
@@ -90,20 +92,14 @@ def qualified_names(names: pd.Series, matches: pd.Series) -> pd.Series:
     return names.mask(matches == "weak", "weakly " + names)
 
 
-def describe_features(path: Path) -> tuple[pd.DataFrame, str | None]:
-    """If a verb wrote these activities or gate means: the features' names and top genes, and their model's fingerprint."""
+def describe_features(path: Path) -> pd.DataFrame:
+    """If a verb wrote these activities or gate means: the features' names and top genes."""
     if folder := outdated_means(path):
-        return current_means(folder).descriptions, None
-    if (
-        path.stem == "gate_means"
-        and (gates := path.with_name("gates.tsv")).is_file()
-        and read_record(path.parent)
-    ):
-        table = read_result_table(gates).set_index("name")
-        return pd.DataFrame({"name": table["annotation"], "top_genes": table["top_genes"]}), None
-    record, lvs = read_record(path.parent), path.parent / "latent_variables.tsv"
-    if not (record and path.stem == "activities" and lvs.is_file()):
-        return pd.DataFrame(), None
-    table = read_result_table(lvs).set_index("lv")
-    names = qualified_names(table["name"], table["match"])
-    return pd.DataFrame({"name": names, "top_genes": table["top_genes"]}), record.get("model")
+        return current_means(folder).descriptions
+    name = {"gate_means": "gates.tsv", "activities": "latent_variables.tsv"}.get(path.stem)
+    if not (name and path.with_name(name).is_file() and read_record(path.parent)):
+        return pd.DataFrame()
+    table = read_result_table(path.with_name(name))
+    table = table.set_index("lv" if path.stem == "activities" else "name")
+    names = table["annotation"] if "annotation" in table else qualified_names(table["name"], table["match"])
+    return pd.DataFrame({"name": names, "top_genes": table["top_genes"]})

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from unplait.errors import concerning, parsing, require
 from unplait.io.hdf5 import writing_h5ad
 from unplait.io.results import whole_file
@@ -12,6 +15,10 @@ from unplait.io.text import existing, suffix
 
 _MAPPINGS = ("obsm", "varm", "obsp", "varp", "layers", "uns")
 _TIGHTEST_PACKING = 1100  # gzip reaches 1,032
+
+
+def plain_index(names: Any, name: str | None = None) -> pd.Index:
+    return pd.Index(np.asarray(names, dtype=object), dtype=object, name=name)
 
 
 def write_saved(path: str | Path, kind: str, version: int, *, compress: bool = True, **parts: Any) -> None:

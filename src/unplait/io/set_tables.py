@@ -7,9 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from unplait.errors import count, listing, require
+from unplait.errors import InputError, count, listing, require
 from unplait.genes.sets import GeneSets, combine
 from unplait.genes.species import gene_share
+from unplait.io.findings import SIGNIFICANT, findings
 from unplait.io.grid import Grid
 from unplait.io.layout import GENE_HEADER, table_from_grid
 from unplait.io.numbers import classify
@@ -38,6 +39,10 @@ _MEMBER_HEADER = re.compile(
     rf"{GENE_HEADER.pattern}|target|members?|markers?|id|.*(symbol|gene.?name|gene.?id).*|(ensembl|entrez).*",
     re.I,
 )
+
+
+class NothingSignificant(InputError):
+    """A whole table of tests was given as a list."""
 
 
 def check_size(cells: int) -> None:
@@ -98,7 +103,7 @@ def sets_from_columns(columns: list[list[str]], name: str) -> GeneSets:
         note(f"Took each column of {name} as a set of genes.")
         # R fills the shorter columns with NA.
         return combine([{title: distinct(gene for gene in genes if gene != "NA")} for title, *genes in lists])
-    genes = max(reversed(columns) if len(columns) == 2 else columns, key=_like_genes)
+    genes = gene_column(columns)
     require(
         len(columns) == 2 or _MEMBER_HEADER.fullmatch(genes[0]) or gene_share(genes) > 0.5,
         f"has no column of genes. {EXPECTED} If it is GMT, end its name in .gmt.",
@@ -124,9 +129,23 @@ def sets_from_columns(columns: list[list[str]], name: str) -> GeneSets:
         or any(STATISTIC.fullmatch(column[0]) for column in others),
         _NOT_MARKS,
     )
+    if found := findings(others):
+        members = distinct(np.array(genes[1:], object)[found.significant])
+        note(
+            f"Took the {count(len(members), 'gene')} of {name} with {found.column} below {SIGNIFICANT} as the list."
+        )
+        if not members:
+            raise NothingSignificant(
+                f"no row has {found.column} below {SIGNIFICANT}, so there is no list of genes."
+            )
+        return {name: members}
     members = distinct(genes[not gene_share(genes[:1]) :])
     note(f"Took all {count(len(members), 'gene')} of {name} as one list, whatever its other columns say.")
     return {name: members}
+
+
+def gene_column(columns: list[list[str]]) -> list[str]:
+    return max(reversed(columns) if len(columns) == 2 else columns, key=_like_genes)
 
 
 def _is_remarks(column: list[str]) -> bool:

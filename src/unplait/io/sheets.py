@@ -48,32 +48,49 @@ def read_samples(source: Sheet, samples: Sequence[str] | pd.Index | None = None)
     """A sample sheet, indexed by sample id, with numbers as numbers and each label spelled one way.
 
     Given `samples`, the result has one row for each, in their order. Those missing from the sheet are named in a
-    note and in attrs["absent"], and their rows are empty.
+    note, and their rows are empty.
     """
-    with concerning(None if isinstance(source, pd.DataFrame) else source):
-        sheet = source if isinstance(source, pd.DataFrame) else _read(existing(source))
-        if not isinstance(source, pd.DataFrame):
-            sheet = _with_distinct_titles(sheet if samples is None else _upright(sheet, pd.Index(samples)))
-        repeated = sheet.columns[sheet.columns.duplicated()]
-        require(
-            repeated.empty,
-            f"the sample sheet has more than one column called {listing(repeated)}. Rename one.",
-        )
-        if sheet.attrs.get("by_position"):
-            if samples is not None:
-                require(
-                    len(sheet) == len(samples),
-                    f"has {len(sheet)} labels, but there are {len(samples)} samples.",
-                )
-                note("Matched the CLS labels to the samples by position.")
-                sheet = sheet.set_axis(pd.Index(samples))
-                sheet.attrs = {}
-        elif samples is not None:
-            sheet = _match(sheet, pd.Index(samples))
-        elif isinstance(sheet.index, pd.RangeIndex):
+    if samples is not None:
+        return match_sheet(source, pd.Index(samples))[0]
+    with concerning(source):
+        sheet = _opened(source, None)
+        if isinstance(sheet.index, pd.RangeIndex) and not sheet.attrs.get("by_position"):
             sheet = sheet.set_index(sheet.columns[0])
-        typed = pd.DataFrame({str(name): _typed(column) for name, column in sheet.items()}, index=sheet.index)
-    typed.attrs = sheet.attrs
+        return _with_types(sheet)
+
+
+def match_sheet(source: Sheet, samples: pd.Index) -> tuple[pd.DataFrame, np.ndarray]:
+    """A row for each sample, and a mask of those that the sheet has."""
+    with concerning(source):
+        sheet = _opened(source, samples)
+        if sheet.attrs.get("by_position"):
+            require(
+                len(sheet) == len(samples), f"has {len(sheet)} labels, but there are {len(samples)} samples."
+            )
+            note("Matched the CLS labels to the samples by position.")
+            return _with_types(sheet.set_axis(samples)), np.ones(len(samples), bool)
+        if not isinstance(sheet.index, pd.RangeIndex) and sheet.index.equals(samples):
+            return _with_types(sheet), np.ones(len(samples), bool)
+        sheet = _match(sheet, samples)
+        return _with_types(sheet.reindex(samples)), samples.isin(sheet.index)
+
+
+def _opened(source: Sheet, samples: pd.Index | None) -> pd.DataFrame:
+    if not isinstance(source, pd.DataFrame):
+        sheet = _read(existing(source))
+        return _with_distinct_titles(sheet if samples is None else _upright(sheet, samples))
+    repeated = source.columns[source.columns.duplicated()]
+    require(
+        repeated.empty, f"the sample sheet has more than one column called {listing(repeated)}. Rename one."
+    )
+    return source
+
+
+def _with_types(sheet: pd.DataFrame) -> pd.DataFrame:
+    typed = pd.DataFrame({str(name): _typed(column) for name, column in sheet.items()}, index=sheet.index)
+    typed.attrs = (
+        {"by_position": True} if sheet.attrs.get("by_position") and sheet.index.dtype.kind == "i" else {}
+    )
     return typed.rename_axis("sample")
 
 
@@ -184,8 +201,6 @@ def _positions(ids: pd.Index, samples: pd.Index) -> pd.Series:
 def _match(sheet: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     names = labels(samples).index
     candidates = {} if isinstance(sheet.index, pd.RangeIndex) else {None: sheet.index}
-    if candidates and sheet.index.equals(samples):
-        return sheet
     best, rows, matched = None, pd.Series([], dtype=int), 0
     for name, ids in (candidates | dict(sheet.items())).items():
         found = _positions(labels(ids).index, names)
@@ -215,9 +230,7 @@ def _match(sheet: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
         note(
             f"Passed over {count(len(sheet) - len(rows), 'row')} of the sample sheet with no sample in the data."
         )
-    matched_sheet = kept.reindex(samples)
-    matched_sheet.attrs = {"absent": list(absent)} if len(absent) else {}
-    return matched_sheet
+    return kept
 
 
 def label_key(label: str) -> str:
@@ -264,7 +277,21 @@ def _typed(column: pd.Series) -> pd.Series:
         {f"{old} as {new}" for old, new in zip(text.dropna(), unified.dropna(), strict=True) if old != new}
     ):
         note(f"In column {column.name!r}, read {listing(changed)}.")
-    return pd.Series(np.append(unified.to_numpy(object), np.nan)[codes], column.index, dtype=object)
+    typed = pd.Series(np.append(unified.to_numpy(object), np.nan)[codes], column.index, dtype=object)
+    if isinstance(column.dtype, pd.CategoricalDtype) and _was_put_in_order(column.cat.categories):
+        places = column.cat.categories.get_indexer(distinct)
+        return typed.astype(pd.CategoricalDtype(unified.iloc[np.argsort(places)].dropna().unique()))
+    return typed
+
+
+def _was_put_in_order(levels: pd.Index) -> bool:
+    """R, pandas and AnnData sort a factor's levels unless they are told an order, and a sorted one says nothing."""
+    names = [str(level) for level in levels]
+
+    def numbered(name: str) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+    return all(names != sorted(names, key=key) for key in (str, str.casefold, numbered))
 
 
 def sheet_column(sheet: pd.DataFrame, name: str, *, complete: bool = True) -> pd.Series:

@@ -23,7 +23,8 @@ class Table:
     platform: str | None = None  # set when the ids are probes, whatever they look like
     species: str | None = None
     probe_map: dict[str, str] = field(default_factory=dict)
-    earlier: dict[str, Any] = field(default_factory=dict)  # what read_expression knew of a DataFrame
+    earlier: dict[str, Any] = field(default_factory=dict)  # what unplait knew of a DataFrame that it returned
+    record: dict[str, Any] = field(default_factory=dict)  # the run.json of the verb that wrote the file
 
     def with_values(self, values: Any) -> "Table":
         return replace(self, values=values)
@@ -42,7 +43,12 @@ def labels(ids: Any, annotations: dict[str, Any] | None = None, name: str | None
         dtype=object,
         name=name,
     )
-    return pd.DataFrame({key: np.asarray(values) for key, values in (annotations or {}).items()}, index=index)
+    # A factor keeps the order of its levels.
+    columns = {
+        key: pd.Categorical(values) if getattr(values, "dtype", None) == "category" else np.asarray(values)
+        for key, values in (annotations or {}).items()
+    }
+    return pd.DataFrame(columns, index=index)
 
 
 def _text(label: object) -> str:

@@ -45,13 +45,14 @@ def assess(
     against: Any = None,
     data: Data | None = None,
     samples: Sheet | None = None,
+    **reading: Any,
 ) -> Assessment:
     """Judge a model. The options are those of `unplait assess`."""
     model = open_model(model)
     summary = coverage(model)
     activities = other_activities = held = matches = None
     if data is not None:
-        study = load_for(model, data, Reading())
+        study = load_for(model, data, samples, Reading(**reading))
         activities = project_study(model, study).activities
     if held_out is not None:
         held = held_out_sets(model, held_out)
@@ -66,7 +67,7 @@ def assess(
     if activities is not None:
         components = principal_components(model, activities)
         components = components.join(
-            study.sheet(samples).drop(columns=components.columns, errors="ignore"), on="sample"
+            study.sheet.drop(columns=components.columns, errors="ignore"), on="sample"
         )
     return Assessment(
         pd.Series(summary, name="value").rename_axis("measure"),

@@ -30,7 +30,6 @@ from unplait.prepare.reading import Reading
 class Inputs:
     summaries: list[Summary]
     study: Study | None
-    sheet: pd.DataFrame
     batches: pd.Series | None
 
 
@@ -51,16 +50,20 @@ def gather(
     ]
     if summaries and all(saved):
         require(
-            batch is None and samples is None,
-            "a summary is already standardised, so --batch and --samples apply only to new expression files.",
+            batch is None and samples is None and not (reading.where or reading.exclude),
+            "a summary is already standardised, so --batch, --samples, --where and --exclude apply only to new expression files.",
         )
-        return Inputs(summaries, None, pd.DataFrame(), None)
+        return Inputs(summaries, None, None)
     expression = [source for source, kind in zip(sources, saved, strict=True) if not kind]
     study = load_study(
-        expression[0] if len(expression) == 1 else expression, reading, lambda: ids_in_sets(prior), workspace
+        expression[0] if len(expression) == 1 else expression,
+        samples,
+        reading,
+        lambda: ids_in_sets(prior),
+        workspace,
     )
-    sheet = study.sheet(samples)
-    return Inputs(summaries, study, sheet, None if batch is None else sample_labels(batch, sheet))
+    batches = None if batch is None else sample_labels(batch, study.sheet)
+    return Inputs(summaries, study.in_batches(batches), batches)
 
 
 def summary_of(inputs: Inputs, request: Request, workspace: Workspace, *, mark: bool) -> Summary:
@@ -130,18 +133,16 @@ def summarise(
     batch: Any = None,
     prior: SetSources | None = None,
     unlogged: bool = False,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
     scheduler: str | None = None,
     work_dir: Path | None = None,
+    **reading: Any,
 ) -> Summary:
     """The count, means and scatter of expression, which `PLIER.fit` takes in its place. Summaries in a list are merged in.
 
     With `prior`, only its genes are kept. The options are those of `unplait summarise`.
     """
     with working(Resources(scheduler=scheduler, work_dir=work_dir)) as workspace:
-        inputs = gather(data, samples, batch, Reading(scale, species, keep_ids), prior, workspace)
+        inputs = gather(data, samples, batch, Reading(**reading), prior, workspace)
         return summary_of(
             inputs, Request(prior, None, Settings(unlogged=unlogged, min_set_size=1)), workspace, mark=True
         )

@@ -12,6 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from unplait.core.batches import sample_labels
+from unplait.core.covariates import Names
+from unplait.core.features import Features
 from unplait.core.study import Data
 from unplait.errors import InputError, require, require_choice
 from unplait.genes.collections import DEFAULT
@@ -27,12 +29,12 @@ from unplait.latent.fit import Request
 from unplait.latent.model import Model
 from unplait.latent.settings import Settings
 from unplait.latent.storage import save_model
-from unplait.latent.transfer import foreign_samples, load_for, project_study, training_reference
+from unplait.latent.transfer import load_for, project_study, training_reference
 from unplait.latent.trust import fit_and_judge
 from unplait.notes import note, recording
 from unplait.prepare.reading import Reading
 
-_READING = ("scale", "species", "keep_ids", "layer")
+_READING = ("scale", "species", "keep_ids", "layer", "zeros", "no_normalise")
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 
 
@@ -93,6 +95,8 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         species: str | None = None,
         keep_ids: bool = False,
         layer: str | None = None,
+        zeros: str | None = None,
+        no_normalise: bool = False,
         stream: bool = False,
         work_dir: Path | None = None,
         workers: int | None = None,
@@ -102,20 +106,22 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         for name in self._get_param_names():
             setattr(self, name, given[name])
 
-    def _reading(self) -> Reading:
+    def _reading(self, **choice: Any) -> Reading:
         options = self.get_params()
-        return Reading(**{name: options[name] for name in _READING})
+        return Reading(**{name: options[name] for name in _READING}, **choice)
 
     def _working(self) -> AbstractContextManager[Workspace]:
         options = self.get_params()
         return working(Resources(**{field.name: options[field.name] for field in fields(Resources)}))
 
-    def _fit(self, X: Data, batch: Any, samples: Sheet | None, subject: str | None) -> pd.DataFrame | None:
+    def _fit(
+        self, X: Data, batch: Any, samples: Sheet | None, subject: str | None, **choice: Any
+    ) -> Features | None:
         options = self.get_params()
         settings = Settings(seed=options["random_state"] or 0, **{name: options[name] for name in _SETTINGS})
         request = Request(options["prior"], options["n_components"], settings, options["set_weights"])
         with self._working() as workspace, recording() as notes:
-            inputs = gather(X, samples, batch, self._reading(), request.prior, workspace)
+            inputs = gather(X, samples, batch, self._reading(**choice), request.prior, workspace)
             model, activities = fit_and_judge(inputs, request, workspace, subject)
         self.model_ = replace(model, provenance=model.provenance | {"notes": notes})
         return activities
@@ -128,13 +134,16 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         batch: Any = None,
         samples: Sheet | None = None,
         subject: str | None = None,
+        where: Names = None,
+        exclude: Names = None,
     ) -> "PLIER":
         """X may also be a summary, or a list of tables, files and summaries.
 
         `batch` standardises within batches: a column of the sheet, a Series indexed by sample, or a list. The sheet is
         `samples`, with AnnData's obs. It also gives the flags their batches, and stability its `subject` column.
+        `where` and `exclude` choose samples.
         """
-        self._fit(X, batch, samples, subject)
+        self._fit(X, batch, samples, subject, where=where, exclude=exclude)
         return self
 
     def fit_transform(
@@ -145,13 +154,15 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         batch: Any = None,
         samples: Sheet | None = None,
         subject: str | None = None,
+        where: Names = None,
+        exclude: Names = None,
     ) -> pd.DataFrame:
-        activities = self._fit(X, batch, samples, subject)
+        activities = self._fit(X, batch, samples, subject, where=where, exclude=exclude)
         if activities is None:
             raise InputError(
                 "a summary holds no samples to score. Call fit, and then transform on the expression."
             )
-        return activities
+        return activities.frame()
 
     def transform(self, X: Data, *, reference: str = "training", batch: Any = None) -> pd.DataFrame:
         """Activities, samples × LVs, solved on the genes that X has.
@@ -167,10 +178,10 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
             'this model has no training means, being imported or trained in batches. Pass batch= or reference="study".',
         )
         with self._working() as workspace:
-            study = load_for(model, X, self._reading(), workspace)
-            if not own and (complaint := foreign_samples(study, training_reference(model))):
+            study = load_for(model, X, None, self._reading(), workspace)
+            if not own and (complaint := training_reference(model).other_platform(study)):
                 note(f'Warning: {complaint} For the first, pass reference="study".')
-            batches = None if batch is None else sample_labels(batch, study.sheet())
+            batches = None if batch is None else sample_labels(batch, study.sheet)
             return project_study(
                 model, study, None if own else model.reference, batches, workspace
             ).activities

@@ -70,13 +70,7 @@ def fit_study(study: Study, request: Request, batches: pd.Series | None = None) 
             scores[members] = z_scores(np.take(values[members], columns, axis=1), own.means, own.sds)[0]
         reference = None
         if batches is None:
-            reference = Reference(
-                pd.Series(own.means, prior.genes),
-                pd.Series(own.sds, prior.genes),
-                normalisation,
-                len(rows),
-                study.species,
-            )
+            reference = Reference.of(own, prior.genes, normalisation, len(rows), study.species)
         else:
             note(f"Standardised each gene within each of {len(groups):,} batches.")
         return fit_gram(
@@ -112,16 +106,10 @@ def fit_summary(summary: Summary, request: Request, workspace: Workspace, *, kee
     if summary.batches:
         note(f"Standardised each gene within each of {len(summary.batches):,} batches.")
     else:
-        means, sds = part.moments.means, part.moments.sds
+        sds = part.moments.sds
         matrix /= sds.astype(np.float32)
         matrix /= sds.astype(np.float32)[:, None]
-        reference = Reference(
-            pd.Series(means, prior.genes),
-            pd.Series(sds, prior.genes),
-            summary.normalisation,
-            samples,
-            summary.species,
-        )
+        reference = Reference.of(part.moments, prior.genes, summary.normalisation, samples, summary.species)
     if gaps := int(samples * len(prior.genes) - part.moments.counts.sum()):
         note(f"Treated {count(gaps, 'missing or infinite value')} as not measured.")
     workspace.inputs = workspace.inputs or "summaries"

@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
+from unplait.core.columns import is_named
+from unplait.core.normalisation import COUNTED
 from unplait.core.study import Study
 
 LEAST_EXPLAINED = 0.5
 _CHANCE = 0.05  # of any false flag of one kind in a model
-_BATCH = re.compile(
-    r"(.*[ _.-])?(batch|plate|lane|flow.?cell|chip|slide|run|centre|center|site|lab|platform|instrument|study|dataset|"
-    r"(scan|run|processing|extraction|sequencing|hybridi[sz]ation).?date)([ _.-]?(id|no|number|name))?",
-    re.I,
+_PLACE = re.compile(
+    r"(.*[ _.-])?(centre|center|site|lab|platform|instrument)([ _.-]?(id|no|number|name))?", re.I
 )
 _DEPTH = re.compile(
     r"(seq(uencing)?.?|read.?)?depth|lib(rary)?.?size|((total|mapped|n|num).?)?reads|(total|n).?counts?(.?rna)?",
@@ -20,16 +20,16 @@ _DEPTH = re.compile(
 )
 
 
-def flags_of(activities: pd.DataFrame, study: Study, sheet: pd.DataFrame) -> pd.Series:
+def flags_of(activities: pd.DataFrame, study: Study) -> pd.Series:
     """For each LV, what accounts for half of its variance or more, beyond chance; or ''."""
     activities = activities.dropna(axis=1, how="all").dropna()
     found: list[pd.Series] = [_one_sample(activities)]
     depths = {}
-    if study.scale in ("counts", "coverage"):
+    if study.scale in COUNTED:
         probed = study.probed()
         depths["depth"] = pd.Series(np.nansum(probed.values, axis=1, dtype=float), probed.samples)
-    for name, column in sheet.items():
-        if _BATCH.fullmatch(str(name)):
+    for name, column in study.sheet.items():
+        if is_named(name, "batch") or _PLACE.fullmatch(str(name)):
             found.append(_by_groups(activities, column.reindex(activities.index).dropna(), f"batch ({name})"))
         elif _DEPTH.fullmatch(str(name)) and pd.api.types.is_numeric_dtype(column):
             depths[f"depth ({name})"] = column

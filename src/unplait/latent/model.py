@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from unplait.core.reference import Reference
 from unplait.errors import listing, require
@@ -16,6 +17,7 @@ from unplait.io.features import qualified_names
 NAMING_FDR = 0.05
 # LVs of noise stay below this.
 STABLE_FROM = 0.2
+ASSOCIATION_COLUMNS = ["lv", "gene_set", "weight", "auc", "p", "fdr", "genes_tested"]
 
 
 def lv_keys(k: int) -> pd.Index:
@@ -48,6 +50,37 @@ class Model:
     @property
     def lvs(self) -> pd.Index:
         return self.loadings.columns
+
+    @classmethod
+    def bare(
+        cls, loadings: pd.DataFrame, lambda2: float, species: str, keep_ids: bool, scale: str
+    ) -> "Model":
+        """All that a projection needs, with no gene sets."""
+        sets, nothing = pd.Index([], dtype=object, name="gene_set"), np.empty(0)
+        return cls(
+            loadings=loadings,
+            weights=pd.DataFrame(index=sets, columns=loadings.columns, dtype=float),
+            prior=Membership(loadings.index, sets, sparse.csc_array((len(loadings), 0), dtype=bool)),
+            hidden=np.zeros(len(loadings), bool),
+            associations=pd.DataFrame(dict.fromkeys(ASSOCIATION_COLUMNS, nothing)).astype(
+                {"lv": object, "gene_set": object}
+            ),
+            lambda1=np.nan,
+            lambda2=lambda2,
+            lambda3=np.nan,
+            species=species,
+            keep_ids=keep_ids,
+            scale=scale,
+            reference=None,
+            variance=np.full(loadings.shape[1], np.nan),
+            singular_values=nothing,
+            changes=nothing,
+            provenance={},
+        )
+
+    @property
+    def projected_scale(self) -> str:
+        return str(self.provenance.get("project_on", self.scale))
 
     @property
     def genes(self) -> pd.Index:

@@ -40,8 +40,9 @@ def subsample(
 
     Returns one row for each fit, with the measures of `assess`. `settings` are those of `unplait fit`.
     """
-    study = load_study(data, Reading(), lambda: ids_in_sets(prior))
-    sheet, base, total = study.sheet(samples), Settings(**settings), len(study.samples)
+    reading, settings = Reading.among(settings)
+    study = load_study(data, samples, reading, lambda: ids_in_sets(prior))
+    sheet, base, total = study.sheet, Settings(**settings), len(study.samples)
     require(
         not base.resolved().stability,
         "stability and consensus belong to one model. Use 'unplait fit' for them.",
@@ -56,6 +57,7 @@ def subsample(
     )
     require(repeats >= 1, "repeats must be 1 or more.")
     # Samples are standardised before they are drawn, since a draw leaves some batches with one sample.
+    study = study.in_batches(batches)
     study = study.normalised(study.normalisation(base.unlogged))
     if batches is not None:
         study = replace(study, values=rescale_within(study.values, batches, "z"), scale="z")

@@ -10,19 +10,17 @@ import pandas as pd
 
 from unplait.core.levels import as_labels
 from unplait.core.moments import Moments
-from unplait.core.normalisation import Normalisation
+from unplait.core.normalisation import DESCRIPTIONS, Normalisation
 from unplait.core.study import Study
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.io.lazy import take_columns
-from unplait.io.saved import reading_saved, saved_kind, write_saved
+from unplait.io.saved import plain_index, reading_saved, saved_kind, write_saved
 from unplait.io.workspace import Workspace, key_of
 from unplait.latent.algebra import add_lower_product, mirror_lower
 from unplait.latent.scatter import sample_digests, scatter_of
-from unplait.latent.storage import normalisation_fields, normalisation_from, plain_index
 from unplait.notes import note
-from unplait.prepare.scale import DESCRIPTIONS
 
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Summary:
         about = {
             "species": self.species,
             "keep_ids": self.keep_ids,
-            "normalisation": normalisation_fields(self.normalisation),
+            "normalisation": self.normalisation.fields(),
         }
         samples = {
             "id": self.samples.index.to_numpy(object),
@@ -83,7 +81,7 @@ class Summary:
                     {name: uns["samples"][name] for name in ("batch", "digest")},
                     plain_index(uns["samples"]["id"], "sample"),
                 ),
-                normalisation_from(uns["normalisation"]),
+                Normalisation.from_fields(uns["normalisation"]),
                 str(uns["species"]),
                 bool(uns["keep_ids"]),
             )
@@ -117,7 +115,7 @@ def summarise_study(
     )
     workspace.require_disk(2 * size)
     prepared = study.normalised(normalisation)
-    key = key_of(genes, *normalisation_fields(normalisation).values())
+    key = key_of(genes, *normalisation.fields().values())
     moments, scatter = scatter_of(
         take_columns(prepared.values, prepared.genes.get_indexer(genes)), batches, workspace, key
     )
@@ -198,8 +196,7 @@ def _check_mergeable(first: Summary, other: Summary) -> None:
         return (
             facts
             if summary.batches
-            else facts
-            | {"input": DESCRIPTIONS[how.scale], "normalisation": key_of(*normalisation_fields(how).values())}
+            else facts | {"input": DESCRIPTIONS[how.scale], "normalisation": key_of(*how.fields().values())}
         )
 
     mine, theirs = described(first), described(other)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import subject_column
+from unplait.core.features import Features
 from unplait.core.study import Study
+from unplait.core.subjects import find_subjects
 from unplait.errors import concerning, require
 from unplait.io.workspace import Workspace
 from unplait.latent.compendium import Inputs, fit_inputs
@@ -24,33 +25,32 @@ _SMALL_BATCH = 6
 
 def fit_and_judge(
     inputs: Inputs, request: Request, workspace: Workspace, subject: str | None = None
-) -> tuple[Model, pd.DataFrame | None]:
+) -> tuple[Model, Features | None]:
     """The model with all that is known of its LVs, and the activities of the samples, which a summary lacks."""
     study, stability = inputs.study, request.settings.resolved().stability
     require(
         not (stability and inputs.summaries),
         "stability comes from refits on the samples, and a summary holds none. Give the expression files instead.",
     )
-    units = _units(inputs, subject) if stability else None
+    units = _units(study, inputs.batches, subject) if study and stability else None
     model = fit_inputs(inputs, request, workspace)
     if study is None:
         return model, None
     if units is not None:
         model = _with_stability(model, study, inputs.batches, units, request)
     with prefixed(None):
-        activities = project_study(model, study, model.reference, inputs.batches, workspace).activities
-    flags = flags_of(activities, study, inputs.sheet).reindex(model.lvs, fill_value="")
+        activities = project_study(model, study, model.reference, inputs.batches, workspace).features
+    flags = flags_of(activities.values, study).reindex(model.lvs, fill_value="")
     return replace(model, flags=flags.to_numpy(object)), activities
 
 
-def _units(inputs: Inputs, subject: str | None) -> pd.Series:
+def _units(study: Study, batches: pd.Series | None, subject: str | None) -> pd.Series:
     """What each sample must stay with when the samples are halved, or the halves would not be independent."""
-    units, batches = subject_column(inputs.sheet, subject), inputs.batches
+    units = find_subjects(study.sheet, subject)
     if units is None and batches is not None and batches.value_counts().median() < _SMALL_BATCH:
         units = batches
-    units = inputs.sheet.index.to_series() if units is None else units
-    assert inputs.study is not None
-    with concerning(inputs.study.source):
+    units = study.samples.to_series() if units is None else units
+    with concerning(study.source):
         require(
             len(units) < MIN_SAMPLES or units.nunique() > 1,
             "its samples are all of one subject or batch, so they have no independent halves for stability.",
@@ -77,11 +77,12 @@ def _with_stability(
     from unplait.latent.stability import Refits
 
     settings, most = request.settings.resolved(), max(MOST_SAMPLES, SAMPLES_AN_LV * len(model.lvs))
-    rows: slice | np.ndarray = slice(None)
     if len(study.samples) > most:
         rows = _drawn(study.samples, batches, most, settings.seed)
         note(f"The refits use {len(rows):,} of the samples, so they may understate the stability.")
-    study = replace(study, values=study.values[rows], annotations=study.annotations.iloc[rows])
+        study = replace(study, values=study.values[rows], sheet=study.sheet.iloc[rows])
+    elif not isinstance(study.values, np.ndarray):
+        study = replace(study, values=study.values[:])
     with prefixed(None):
         table = standardised_genes(model, study, list(model.genes), batches).sort_index()
         weights = penalty_weights(request.set_weights, model.prior.sets)

@@ -1,21 +1,16 @@
 """Which LVs, gates and cell types are the same signal."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import combinations
-from typing import NamedTuple
 
 import pandas as pd
+
+from unplait.core.features import Features
 
 LEAST_CORRELATION = 0.7
 # A strong disease moves everything at once, so features must also have genes in common.
 LEAST_OVERLAP, FEWEST_SHARED = 0.2, 2
 _PAIR = ["lens", "feature", "other_lens", "other_feature"]
-
-
-class Lens(NamedTuple):
-    values: pd.DataFrame  # samples × features
-    names: Mapping[str, str]
-    genes: Mapping[str, Collection[str]]  # those that stand for each feature
 
 
 def correlations(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -29,7 +24,7 @@ def correlations(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return first.T @ second / len(first)
 
 
-def pair_features(lenses: Mapping[str, Lens]) -> pd.DataFrame:
+def pair_features(lenses: Mapping[str, Features]) -> pd.DataFrame:
     """Every pair of features from two lenses, with their correlation and the genes that they share."""
     rows = []
     for (name, lens), (other_name, other) in combinations(lenses.items(), 2):

@@ -1,18 +1,19 @@
 """A study through the three lenses, with the tests of each and their agreement."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from unplait.cells.api import Deconvolution, deconvolve
-from unplait.comparison.compare import FINDING_FDR, Comparison, answer
-from unplait.comparison.measurements import Measurements
+from unplait.comparison.compare import answer, design_of
 from unplait.comparison.question import Question
-from unplait.core.levels import OUTCOME, SUBJECT, is_grouping
+from unplait.comparison.tables import FINDING_FDR, Comparison
+from unplait.core.factors import evident_design
+from unplait.core.features import Features
+from unplait.core.formula import formula_of, term
 from unplait.core.study import Data, Study
 from unplait.errors import InputError, count, require
 from unplait.genemap.pipeline import Gated, make_map
@@ -26,14 +27,13 @@ from unplait.latent.fit import Request
 from unplait.latent.model import Model
 from unplait.latent.settings import Settings
 from unplait.latent.trust import fit_and_judge
-from unplait.notes import note, prefixed, recording
-from unplait.overview.agreement import Lens, group_signals, pair_features
+from unplait.notes import note, recording
+from unplait.overview.agreement import group_signals, pair_features
 from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 
 TITLES = {"latent": "Latent variables", "cells": "Cell composition", "map": "Gene map"}
 _NOUNS = {"latent": "LV", "cells": "cell type", "map": "gate"}
-_NUISANCE = re.compile(r"sex|gender|batch|plate|lane|run|rep(licate)?", re.I)
 _GENES_OF_AN_LV = 100
 _FEWEST_FOR_STABILITY = 12
 
@@ -43,11 +43,10 @@ class Analysis:
     """What each lens found. One that does not suit the study is absent, and `skipped` says why."""
 
     study: Study
-    sheet: pd.DataFrame
     model: Model | None = None
     cells: Deconvolution | None = None
     gated: Gated | None = None
-    lenses: dict[str, Lens] = field(
+    lenses: dict[str, Features] = field(
         default_factory=dict
     )  # latent, cells and map; .values is samples × features
     skipped: dict[str, str] = field(default_factory=dict)
@@ -58,6 +57,11 @@ class Analysis:
     design: str = ""
     method: str = ""
     variables: list[str] = field(default_factory=list)  # the sheet's columns in the design
+    adjustments: list[str] = field(default_factory=list)  # a sentence on what the design gained, if anything
+
+    @property
+    def sheet(self) -> pd.DataFrame:
+        return self.study.sheet
 
     def features(self) -> pd.DataFrame:
         """Samples × the features of all lenses."""
@@ -68,7 +72,7 @@ class Analysis:
 
     def findings(self) -> list[str]:
         """A sentence for each lens."""
-        lines = []
+        lines = list(self.adjustments)
         for name, lens in self.lenses.items():
             line = f"{TITLES[name]}: {count(lens.values.shape[1], _NOUNS[name])}"
             if self.design:
@@ -113,32 +117,34 @@ def analyse(
     samples: Sheet | None = None,
     design: str | None = None,
     *,
+    by: str | None = None,
     subject: str | None = None,
-    reference: list[str] | None = None,
+    batch: str | None = None,
+    reference: str | list[str] | None = None,
     prior: SetSources = DEFAULT,
     signature: Data = None,
     markers: SetSources | None = None,
     seed: int = 0,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> Analysis:
     """LVs, cell fractions and gates, what differs in each, and which are one signal. The options are those of `unplait analyse`."""
     with recording():  # so that a note which several lenses make is shown once
-        study = load_study(data, Reading(scale, species, keep_ids), lambda: ids_in_sets(prior))
-        result = Analysis(study, sheet := study.sheet(samples))
-        design = design or _evident_design(sheet)
-        question = Question(design, subject, reference) if design else None
-        if question:
-            with prefixed(None):  # a mistake in the design should not wait for the lenses
-                _compare(
-                    pd.DataFrame(np.random.default_rng(0).normal(size=(len(sheet), 3)), sheet.index),
-                    sheet,
-                    question,
-                )
+        require(not (by and design), "give --by or --design, and not both.")
+        study = load_study(data, samples, Reading(**reading), lambda: ids_in_sets(prior))
+        question = None
+        if (
+            design := formula_of([term(by)])
+            if by
+            else design or _evident_design(study.sheet, [subject, batch])
+        ):
+            references = [reference] if isinstance(reference, str) else reference
+            # Before the lenses, since a mistake in the design should not wait for them, and they need its subjects.
+            study, question = _settled(study, Question(design, subject, references, batch=batch))
+            subject = question.subject
+        result = Analysis(study)
         with _lens(result, "cells", asked=signature is not None or markers is not None):
             result.cells = deconvolve(study, signature=signature, markers=markers, seed=seed)
-            result.lenses["cells"] = Lens(result.cells.table, {}, result.cells.deconvolver.marker_genes)
+            result.lenses["cells"] = result.cells.features
         with _lens(result, "latent", asked=False):
             _fit(result, prior, subject, seed)
         with _lens(result, "map", asked=False):
@@ -158,29 +164,34 @@ def analyse(
 
 def _fit(result: Analysis, prior: SetSources, subject: str | None, seed: int) -> None:
     settings = Settings(stability=len(result.sheet) >= _FEWEST_FOR_STABILITY, seed=seed)
-    inputs = Inputs([], result.study, result.sheet, None)
+    inputs = Inputs([], result.study, None)
     model, activities = fit_and_judge(inputs, Request(prior, None, settings, None), Workspace(), subject)
     assert activities is not None
     result.model = model
-    result.lenses["latent"] = Lens(activities, model.labels.to_dict(), model.gene_sets(_GENES_OF_AN_LV))
+    result.lenses["latent"] = replace(activities, genes=model.gene_sets(_GENES_OF_AN_LV))
 
 
 def _map(result: Analysis, prior: SetSources, subject: str | None, seed: int) -> None:
     sets = None if isinstance(prior, str) and prior == DEFAULT else prior
     options = Scope(subject=subject), Filters(), Embedding(seed=seed), Gating(), sets, Reading(), Workspace()
-    result.gated = make_map(result.study, result.sheet, *options)
-    if gates := (gene_map := result.gated.map).gates:
-        names = {gate.name: gate.annotation for gate in gates}
-        result.lenses["map"] = Lens(gene_map.gate_means(), names, gene_map.gene_sets())
+    result.gated = make_map(result.study, None, *options)
+    if result.gated.map.gates:
+        result.lenses["map"] = result.gated.map.features()
 
 
 def _test(result: Analysis, question: Question) -> None:
     """Compare each lens's features, and renumber the signals so that those that differ most come first."""
-    tests = {name: _compare(lens.values, result.sheet, question) for name, lens in result.lenses.items()}
+    tests = {
+        name: answer(
+            replace(lens, sheet=result.sheet.loc[lens.values.index], descriptions=pd.DataFrame()), question
+        )
+        for name, lens in result.lenses.items()
+    }
     table = pd.concat([test.table.assign(lens=name) for name, test in tests.items()], ignore_index=True)
     first = next(iter(tests.values()))
     result.comparison = _named(table.sort_values("p", kind="stable", ignore_index=True), result)
-    result.design, result.method = question.design.replace("`", ""), first.method
+    result.design, result.method = question.design, _methods(tests)
+    result.adjustments = first.adjustments()
     result.variables = list(dict.fromkeys(name for names in first.variables.values() for name in names))
     places = result.signal_table().set_index("signal")["fdr"].rank(method="first", na_option="bottom")
     renumbered = result.signals.assign(signal=result.signals["signal"].map(places).astype(int))
@@ -200,24 +211,30 @@ def _lens(result: Analysis, name: str, *, asked: bool) -> Iterator[None]:
         note(f"{TITLES[name]} was left out: {error}")
 
 
-def _evident_design(sheet: pd.DataFrame) -> str | None:
-    """The one column that is plainly the groups to compare, if there is one."""
-    groupings = [
-        str(name)
-        for name, column in sheet.items()
-        if is_grouping(column) and not (SUBJECT.fullmatch(str(name)) or _NUISANCE.fullmatch(str(name)))
-    ]
-    chosen = [name for name in groupings if OUTCOME.fullmatch(name)] or groupings
-    if len(chosen) == 1:
-        note(f"Compared the groups of column {chosen[0]!r}. --design chooses another, or adjusts for more.")
-        return f"~ `{chosen[0]}`"
-    if len(sheet.columns):
+def _evident_design(sheet: pd.DataFrame, besides: list[str | None]) -> str | None:
+    taken = {name.casefold() for name in besides if name}
+    if design := evident_design(sheet, [name for name in sheet if name.casefold() in taken]):
+        note(f"Compared by the design {design}. --design chooses another, or adjusts for more.")
+    elif len(sheet.columns):
         note('Nothing was compared. Say what to compare with --design, such as "~ group + age".')
-    return None
+    return design
 
 
-def _compare(values: pd.DataFrame, sheet: pd.DataFrame, question: Question) -> Comparison:
-    return answer(Measurements(values.rename(columns=str), sheet, pd.DataFrame(), "value"), question)
+def _settled(study: Study, question: Question) -> tuple[Study, Question]:
+    """With the subjects that the genes show, so that every lens has the same."""
+    logs = study.log()
+    subjects = design_of(
+        Features(pd.DataFrame(logs.values, logs.samples, copy=False), study.sheet, study.origin), question
+    ).subjects
+    if subjects is None:
+        return study, replace(question, subject="none")
+    return study.with_column(subjects), replace(question, subject=str(subjects.name))
+
+
+def _methods(tests: dict[str, Comparison]) -> str:
+    methods = {name: test.method for name, test in tests.items()}
+    usual = next(iter(methods.values()))
+    return usual + (", and fractions without moderation" if methods.get("cells", usual) != usual else "")
 
 
 def _named(table: pd.DataFrame, result: Analysis) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from unplait.comparison.compare import Comparison
 from unplait.comparison.meta import MetaAnalysis
 from unplait.comparison.ranking import annotations_of
+from unplait.comparison.tables import Comparison
 from unplait.core.levels import as_labels, ordered_levels
 from unplait.errors import listing, require
 from unplait.io.sheets import Sheet, read_samples, sheet_column

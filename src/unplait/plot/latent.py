@@ -105,7 +105,7 @@ def top_genes(model: Any, lv: str | int, data: Data, number: int = 20) -> Figure
     model = model_of(model)
     lv = model.key(lv)
     with prefixed(None):
-        study = load_for(model, data, Reading())
+        study = load_for(model, data, None, Reading())
         scores = standardised_genes(model, study, model.gene_sets(number)[lv])
         return gene_heat_map(model, lv, scores, project_study(model, study).activities[lv])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import TIME, is_grouping
+from unplait.core.columns import is_grouping, is_named
 from unplait.stats.explained import adjusted_r2
 
 
@@ -26,7 +26,7 @@ def telling_views(features: pd.DataFrame, sheet: pd.DataFrame, wanted: list[str]
     views = []
     for name in wanted or [name for name in sheet if name in groupings or name in numeric]:
         column = sheet[name]
-        course = bool(TIME.fullmatch(name)) and name in numeric and column.nunique() <= column.count() / 4
+        course = is_named(name, "time") and name in numeric and column.nunique() <= column.count() / 4
         lines = next((other for other in groupings if sheet[other].nunique() <= 4), None) if course else None
         used = sheet[[name, lines] if lines else [name]].dropna()
         if len(used) > 2 and column.nunique() > 1:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from unplait.core.study import Study, check_sample_ids
+from unplait.core.origin import Origin
+from unplait.core.study import Study
 from unplait.errors import concerning, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.io.lazy import stacked, take_columns
@@ -33,37 +34,34 @@ def stack_samples(tables: list[Table], names: list[str]) -> Table:
     return replace(first, values=stacked(rows), rows=pd.concat([table.rows for table in tables]))
 
 
-def _stack(studies: Sequence[Study]) -> Study:
-    values, annotations = (
-        stacked([study.values for study in studies]),
-        pd.concat([study.annotations for study in studies]),
-    )
+def _stack(studies: Sequence[Study], untouched: bool) -> Study:
     return replace(
-        studies[0], values=values, annotations=annotations, keep_ids=any(study.keep_ids for study in studies)
+        studies[0],
+        values=stacked([study.values for study in studies]),
+        sheet=pd.concat([study.sheet for study in studies]),
+        keep_ids=any(study.keep_ids for study in studies),
+        origin=Origin(normalised=untouched),
     )
 
 
-def join_studies(studies: Sequence[Study]) -> Study:
-    """One study on the common genes, with a column that says where each sample came from."""
+def join_studies(studies: Sequence[Study], untouched: bool) -> Study:
+    """One study on the common genes. Each may be normalised in itself, so depth is looked for again, unless `untouched`."""
     scales = {study.scale for study in studies}
     require(
         "z" not in scales or len(scales) == 1,
         "some of the files hold z-scores and others do not, so they are on mixed scales.",
     )
-    labelled = (
-        study
-        if "study" in study.annotations
-        else replace(study, annotations=study.annotations.assign(study=name))
-        for study, name in zip(studies, study_names([study.source for study in studies]), strict=True)
-    )
     # Files with the very same genes and scale, as thousands may have, are dealt with together.
     groups = [
-        _stack(list(alike)) for _, alike in groupby(labelled, lambda study: (id(study.genes), study.scale))
+        _stack(list(alike), untouched)
+        for _, alike in groupby(studies, lambda study: (id(study.genes), study.scale, study.base))
     ]
-    if len(groups) > 1 and (len(scales) > 1 or scales == {"linear"}):
+    if len(groups) > 1 and (
+        len({(study.scale, study.base) for study in studies}) > 1 or scales == {"linear"}
+    ):
         for position, group in enumerate(groups):
             with prefixed(f"{group.source}: " if group.source else ""):
-                groups[position] = group.normalised()
+                groups[position] = group.log()
     kinds = Counter(study.species for study in studies)
     groups = [group.as_species(max(sorted(kinds), key=lambda name: kinds[name])) for group in groups]
     genes = groups[0].genes
@@ -73,8 +71,9 @@ def join_studies(studies: Sequence[Study]) -> Study:
             with concerning(group.source):
                 raise too_few_in_common(len(common), needed, group.genes, genes, "the files before it")
         genes = common
-    joined = replace(_stack([group.of_genes(group.genes.get_indexer(genes)) for group in groups]), source="")
-    check_sample_ids(joined.samples)
+    joined = replace(
+        _stack([group.of_genes(group.genes.get_indexer(genes)) for group in groups], untouched), source=""
+    )
     everything = reduce(pd.Index.union, (group.genes for group in groups))
     note(
         f"Joined {len(studies):,} studies, of {len(joined.samples):,} samples, on the {len(genes):,} genes that all have, of "

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from unplait.core.normalisation import COUNTED, DESCRIPTIONS
+from unplait.core.origin import Origin, recall
+from unplait.core.selection import choose_samples
 from unplait.core.study import Data, Study, check_sample_ids
 from unplait.errors import concerning, count, require
 from unplait.genes import OTHER
@@ -14,30 +17,37 @@ from unplait.io import counters
 from unplait.io.annotated import CONTAINERS, is_anndata, table_from_anndata
 from unplait.io.conversion import estimated_values, open_table
 from unplait.io.expression import expression_files, read_probe_map, read_table
-from unplait.io.lazy import Rows, mapped, probe_rows
+from unplait.io.lazy import Rows, mapped, probe_rows, take_rows
+from unplait.io.sheets import Sheet
 from unplait.io.table import Table, table_from_frame
 from unplait.io.workspace import Workspace, key_of
 from unplait.notes import note, prefixed
-from unplait.prepare.joining import join_studies, stack_samples
+from unplait.prepare.joining import join_studies, stack_samples, study_names
 from unplait.prepare.naming import KnownIds, Merging, name_genes, samples_in_rows
 from unplait.prepare.reading import Reading
-from unplait.prepare.scale import DESCRIPTIONS, check_one_scale, check_stated_scale, detect_scale, examined
+from unplait.prepare.scale import CT, CT_OR_LOG, Scale, check_one_scale, detect_scale, examined, settle_scale
 from unplait.progress import track
 
 STREAM_ABOVE_VALUES = 50_000_000
 _FILES_WITH_NOTES = 50
+_LAST_CYCLE = 40
 
 
 def load_study(
-    data: Data, reading: Reading | None = None, known: KnownIds = tuple, workspace: Workspace | None = None
+    data: Data,
+    samples: Sheet | None = None,
+    reading: Reading | None = None,
+    known: KnownIds = tuple,
+    workspace: Workspace | None = None,
 ) -> Study:
-    """Read, orient and name. Files of one sample each are one study; other files are joined on their common genes.
+    """Read, orient, choose the samples, and name the genes.
 
-    Given a workspace, large files stay on disk, and every later step is applied as their rows are read.
+    Files of one sample each are one study; other files are joined on their common genes. Given a workspace, large
+    files stay on disk, and every later step is applied as their rows are read.
     """
-    if isinstance(data, Study):
-        return data
     reading = reading or Reading()
+    if isinstance(data, Study):
+        return data.chosen(samples, reading.where or (), reading.exclude or ())
     given = [
         source.filename if getattr(source, "isbacked", False) is True and not source.is_view else source
         for source in (data if isinstance(data, list | tuple) else [data])
@@ -74,6 +84,7 @@ def load_study(
             [stack_samples(tables, names)],
             [f"{names[0]} and {count(len(names) - 1, 'other file')}"],
         )
+    tables, names, sheet = _chosen(tables, names, samples, reading)
     reader, studies = _Reader(reading, read_probe_map(reading.id_map) if reading.id_map else {}), []
     for position, (table, name) in enumerate(zip(tables, names, strict=True)):
         with (
@@ -88,7 +99,48 @@ def load_study(
             f"Listed what was mapped, merged and dropped for the first {_FILES_WITH_NOTES} files only. "
             f"The same rules were applied to the other {len(studies) - _FILES_WITH_NOTES:,}."
         )
-    return studies[0] if len(studies) == 1 else join_studies(studies)
+    study = studies[0] if len(studies) == 1 else join_studies(studies, reading.no_normalise)
+    return replace(study, sheet=sheet)
+
+
+def _chosen(
+    tables: list[Table], names: list[str], samples: Sheet | None, reading: Reading
+) -> tuple[list[Table], list[str], pd.DataFrame]:
+    """The samples are chosen first, so that one which is left out has no say even in the scale."""
+    parts = []
+    for table, name, title in zip(tables, names, study_names(names), strict=True):
+        with concerning(name):
+            require(table.values.size, "has no values.")
+            check_sample_ids(table.rows.index)
+        own = origin_of(table)[1]
+        parts.append(own if len(tables) == 1 or "study" in own else own.assign(study=title))
+    annotations = (parts[0] if len(parts) == 1 else pd.concat(parts)).rename_axis("sample")
+    check_sample_ids(annotations.index)
+    sheet, rows = choose_samples(annotations, samples, reading.where or (), reading.exclude or ())
+    if len(rows) == len(annotations):
+        return tables, names, sheet
+    starts = np.cumsum([0, *map(len, parts)])
+    kept = [
+        (replace(table, values=take_rows(table.values, own - start), rows=table.rows.iloc[own - start]), name)
+        for table, name, start, own in zip(
+            tables, names, starts, np.split(rows, rows.searchsorted(starts[1:-1])), strict=False
+        )
+        if len(own)
+    ]
+    return [table for table, _ in kept], [name for _, name in kept], sheet
+
+
+def origin_of(table: Table) -> tuple[Origin, pd.DataFrame]:
+    """How unplait made a table, if it did, and the annotations of its samples, which are its rows."""
+    if table.record:
+        origin = Origin.of_run(table.record)
+        return origin, origin.restore(table.rows)
+    if "origin" not in table.earlier:
+        return Origin(), table.rows
+    origin, annotations = recall(table.earlier, table.rows)
+    # Arithmetic on the frame may have brought depth back.
+    same = origin.normalised and table.earlier.get("total") == float(np.nansum(table.values, dtype=float))
+    return replace(origin, normalised=same), annotations
 
 
 def _streams(paths: list[Path], reading: Reading, workspace: Workspace) -> bool:
@@ -135,9 +187,7 @@ class _Reader:
 
     def study(self, table: Table, source: str) -> Study:
         earlier, reading, lazy = table.earlier, self.reading, isinstance(table.values, Rows)
-        require(table.values.size, "has no values.")
         samples = table.rows.index.rename("sample")
-        check_sample_ids(samples)
         values = (
             table.values
             if lazy or table.values.dtype in (np.float32, np.float64)
@@ -156,7 +206,13 @@ class _Reader:
         _, names, species, transcripts = self._named
         for text in earlier.get("notes", ()):
             note(text, repeat=True)
-        scale = self._scale(table.with_values(values), samples)
+        scale, base, zeros_are_missing = self._scale(table.with_values(values), samples)
+        if zeros_are_missing:
+            note("Took zeros to mean not measured. If they are real values, say --zeros real.")
+            values = mapped(values, lambda rows: np.where(rows == 0, np.nan, rows), values.shape[1])
+        if scale == CT:
+            note(f"Read Ct values, and took {_LAST_CYCLE} − Ct as log2 expression, so that higher is more.")
+            values, scale = mapped(values, lambda rows: _LAST_CYCLE - rows, values.shape[1]), "log"
         rule = (
             "sum"
             if scale in ("counts", "coverage") or (transcripts and scale == "linear")
@@ -176,20 +232,31 @@ class _Reader:
         lengths = None
         if column := next((name for name in table.columns if str(name).lower() == "length"), None):
             lengths = pd.to_numeric(table.columns[column], errors="coerce").groupby(names).max()
-        return Study(
-            values, merging.genes, table.rows.set_axis(samples), scale, species, keep_ids, source, lengths
-        )
+        sheet, origin = pd.DataFrame(index=samples), origin_of(table)[0]
+        origin = replace(origin, normalised=origin.normalised or reading.no_normalise)
+        return Study(values, merging.genes, sheet, scale, species, keep_ids, source, lengths, base, origin)
 
-    def _scale(self, table: Table, samples: pd.Index) -> str:
-        stated = self.reading.scale or table.scale
-        rows = slice(16) if stated and isinstance(table.values, Rows) else probe_rows(table.values)
-        some = examined(table.values[rows], table.columns.index)
+    def _scale(self, table: Table, samples: pd.Index) -> Scale:
+        stated, zeros, earlier = self.reading.scale or table.scale, self.reading.zeros, table.earlier
+        genes = table.columns.index if self._named is None else pd.Index(self._named[1]).fillna("")
+        rows = slice(16) if stated in COUNTED and isinstance(table.values, Rows) else probe_rows(table.values)
+        values = table.values[rows]
+        if table.record and not self.reading.scale and "base" in table.record:
+            return Scale(table.record["scale"], table.record["base"], zeros == "missing")
         if stated:
-            check_stated_scale(some, stated)
-            return stated
-        scale = detect_scale(some)
-        if table.earlier.get("looked_like") == scale:
-            return str(table.earlier["scale"])
+            return settle_scale(values, genes, stated, zeros)
+        some = examined(values, table.columns.index)
+        # pandas carries attrs through arithmetic, so a scale holds only while the values look as they did.
+        if "looked_like" in earlier and earlier["looked_like"] == detect_scale(some):
+            if earlier["total"] == float(np.nansum(values, dtype=float)):
+                return Scale(earlier["scale"], earlier["base"], zeros == "missing")
+            return settle_scale(values, genes, earlier["scale"], zeros)
+        scale = settle_scale(values, genes, None, zeros)
+        require(
+            scale.kind != CT_OR_LOG,
+            "its values could be qPCR's Ct, where higher is less, or logs of intensities, where higher is more. "
+            "Say --scale ct or --scale log.",
+        )
         check_one_scale(some, samples[rows])
         return scale
 

@@ -39,7 +39,7 @@ class _Profile(NamedTuple):
 def find_overlaps(studies: list[Labelled], logs: list[pd.DataFrame] | None = None) -> pd.DataFrame:
     """A row for each pair of samples from one person. `logs` is each study's normalised expression, if at hand."""
     with prefixed(None):
-        logs = logs or [each.study.normalised().frame() for each in studies]
+        logs = logs or [each.study.log().frame() for each in studies]
     genes = pd.Index(dict.fromkeys(gene for table in logs for gene in table.columns))
     profiles, rows = [_Profile.of(each, table, genes) for each, table in zip(studies, logs, strict=True)], []
     for one, other in combinations(profiles, 2):

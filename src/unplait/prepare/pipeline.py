@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unplait.core.batches import batch_rows
+from unplait.core.batches import batch_columns, batch_rows
 from unplait.core.blocks import Block, split, with_shared_batches
 from unplait.core.covariates import beside_groups, column_terms
+from unplait.core.factors import evident_groups
+from unplait.core.formula import term
 from unplait.core.study import Study
-from unplait.errors import concerning, count, listing, require
+from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import align_sets
 from unplait.io.annotated import open_container, write_container
@@ -27,14 +29,14 @@ from unplait.progress import track
 MAX_ZEROS = 0.7
 
 
-def prepare_study(study: Study, sheet: pd.DataFrame, steps: Preparation, workspace: Workspace) -> Study:
-    """The result carries the sheet as its annotations. If the study is on disk, so is the result."""
+def prepare_study(study: Study, steps: Preparation, workspace: Workspace) -> Study:
+    """If the study is on disk, so is the result."""
     whole = steps.impute or steps.combat or steps.within_study == "unit"
     with concerning(study.source):
-        study = replace(study, annotations=sheet)
         if steps.drop_single_cell:
             study = _without_single_cells(study, workspace)
-        study = _to_scale(study, steps)
+        labels = _batches(study.sheet, steps) if steps.combat or steps.within_study else None
+        study = _to_scale(study.in_batches(labels), steps)
         if steps.genes_of:
             study = _genes_in_sets(study, steps.genes_of)
         if whole and isinstance(study.values, Rows):
@@ -61,11 +63,8 @@ def prepare_study(study: Study, sheet: pd.DataFrame, steps: Preparation, workspa
             note(
                 f"Quantile normalised the samples{f' to {steps.quantile_target.name}' if steps.quantile_target else ''}."
             )
-        sheet = study.annotations
-        batched = steps.batch or ("study" in sheet and (steps.combat or steps.within_study))
-        labels = sheet_column(sheet, steps.batch or "study") if batched else None
         if steps.combat:
-            study = replace(study, values=_combat(study, sheet, labels, steps.protect or []))
+            study = replace(study, values=_combat(study, labels, steps.protect))
         if steps.within_study:
             note(
                 f"Scaled each gene to {'z-scores' if steps.within_study == 'z' else '0 to 1'}, within {count(1 if labels is None else labels.nunique(), 'group')} of samples."
@@ -74,13 +73,21 @@ def prepare_study(study: Study, sheet: pd.DataFrame, steps: Preparation, workspa
                 study,
                 values=_rescaled(study, labels, steps.within_study, workspace),
                 scale="z" if steps.within_study == "z" else "log",
+                origin=replace(study.origin, normalised=True),
             )
     return study
 
 
+def _batches(sheet: pd.DataFrame, steps: Preparation) -> pd.Series | None:
+    if steps.batch or "study" in sheet:
+        return sheet_column(sheet, steps.batch or "study")
+    # ComBat is nothing without batches. Z-scores over the whole study are a thing to ask for.
+    return next(iter(batch_columns(sheet, None)), None) if steps.combat else None
+
+
 def _without_single_cells(study: Study, workspace: Workspace) -> Study:
     """By the rule of MousiPLIER's authors, and at the threshold that ARCHS4 advises."""
-    blocks, sheet = split(study.values), study.annotations
+    blocks, sheet = split(study.values), study.sheet
     zeros = workspace.map(lambda block: np.mean(block.read() == 0, axis=1), blocks)
     single = np.concatenate(list(track(zeros, "Finding single cells", len(blocks)))) > MAX_ZEROS
     if "predicted_type" in sheet:
@@ -113,7 +120,7 @@ def _rescaled(study: Study, labels: pd.Series | None, how: str, workspace: Works
         values = block.read()
         for rows, means, sds in block.by_batch(values):
             values[rows] = (values[rows] - means) / np.nan_to_num(sds, nan=np.inf)
-        return values, study.annotations.iloc[block.rows, :0]
+        return values, study.sheet.iloc[block.rows, :0]
 
     # A row's z-scores depend on its batch, so they cannot wait until it is read.
     workspace.require_disk(8 * study.values.size)
@@ -133,11 +140,7 @@ def _rescaled(study: Study, labels: pd.Series | None, how: str, workspace: Works
 def _to_scale(study: Study, steps: Preparation) -> Study:
     if steps.to not in ("log", "linear"):
         return to_unit(study, steps.to, steps.gene_lengths)
-    require(
-        steps.to == "log" or study.scale != "z",
-        "holds z-scores, which cannot be brought back to a linear scale.",
-    )
-    return study.normalised(study.normalisation(unlogged=steps.to == "linear"))
+    return study.log() if steps.to == "log" else study.linear()
 
 
 def _target(study: Study, steps: Preparation, workspace: Workspace) -> np.ndarray:
@@ -158,20 +161,29 @@ def _target(study: Study, steps: Preparation, workspace: Workspace) -> np.ndarra
     )
 
 
-def _combat(study: Study, sheet: pd.DataFrame, labels: pd.Series | None, protect: list[str]) -> np.ndarray:
+def _combat(study: Study, labels: pd.Series | None, protect: list[str] | None) -> np.ndarray:
     require(
         labels is not None and labels.nunique() > 1,
         "ComBat needs two or more batches: give several files, or --batch with a sample sheet.",
     )
     require(not np.isnan(study.values).any(), "ComBat cannot work with missing values. Add --impute.")
     assert labels is not None
-    batches = batch_rows(labels, len(labels))
-    values, flat = harmonise.combat(
-        study.values,
-        list(batches.values()),
-        beside_groups(sheet, column_terms(sheet, protect), str(labels.name)),
-    )
-    note(f"Removed the effects of {len(batches):,} batches with ComBat, protecting: {listing(protect)}.")
+    batches, sheet = batch_rows(labels, len(labels)), study.sheet
+    if protect is None:
+        terms = {name: term(name, as_groups=True) for name in evident_groups(sheet, [str(labels.name)])}
+    else:
+        terms = {} if protect == ["none"] and "none" not in sheet else column_terms(sheet, protect)
+    try:
+        kept = beside_groups(sheet, terms, str(labels.name))
+    except InputError as error:
+        if protect:
+            raise
+        raise InputError(
+            f"ComBat would remove the differences of {listing(terms)} along with the batches: {error} To remove "
+            "them all the same, say --protect none."
+        ) from None
+    values, flat = harmonise.combat(study.values, list(batches.values()), kept)
+    note(f"Removed the effects of {len(batches):,} batches with ComBat, protecting: {listing(terms)}.")
     if flat.any():
         note(f"ComBat left alone {count(int(flat.sum()), 'gene')} with no variation in some batch.")
     return values

@@ -7,25 +7,37 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unplait.core.levels import as_labels
+from unplait.core.covariates import Names
+from unplait.core.levels import as_labels, select_samples
+from unplait.core.selection import choose_samples
 from unplait.errors import concerning, count, listing, require
 from unplait.io.annotated import is_anndata, open_container
 from unplait.io.lazy import as_matrix, opened
 from unplait.io.sheets import sheet_column
 from unplait.io.text import existing
 from unplait.notes import note
+from unplait.prepare.reading import Reading
 from unplait.progress import track
 
 _VALUES_AT_ONCE = 1 << 26
 
 
 def pseudobulk(
-    cells: Any, sample: str, cell_type: str | None = None, *, layer: str | None = None, min_cells: int = 10
+    cells: Any,
+    sample: str,
+    cell_type: str | None = None,
+    *,
+    layer: str | None = None,
+    min_cells: int = 10,
+    where: Names = None,
+    exclude: Names = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Counts (samples × genes) and their sample sheet, from AnnData or its file. `sample` and `cell_type` are columns of obs.
 
     The counts are taken from `layer`, or else from the layer "counts" if there is one, or else from X.
+    `where` chooses cells by their annotations, and `exclude` leaves out samples.
     """
+    choice = Reading(where=where, exclude=exclude)  # type: ignore[arg-type]
     if is_anndata(cells):
         layer = layer or ("counts" if "counts" in cells.layers else None)
         require(
@@ -39,6 +51,7 @@ def pseudobulk(
             sample,
             cell_type,
             min_cells,
+            choice,
         )
     with concerning(cells), opened(path := existing(Path(cells))) as root:
         table = open_container(
@@ -51,6 +64,7 @@ def pseudobulk(
             sample,
             cell_type,
             min_cells,
+            choice,
         )
 
 
@@ -84,11 +98,29 @@ def _pseudobulk_ids(obs: pd.DataFrame, sample: str, cell_type: str | None) -> pd
     return ids.str.cat(types[0].to_numpy(), sep=":") if types else ids
 
 
+def _chosen(obs: pd.DataFrame, sample: str, choice: Reading) -> np.ndarray:
+    ids = _pseudobulk_ids(obs, sample, None)
+    samples = pd.DataFrame(index=pd.Index(ids.dropna().unique(), dtype=object))
+    kept = ids.isin(choose_samples(samples, None, (), choice.exclude or ())[0].index).to_numpy()
+    for condition in choice.where or ():
+        kept = kept & select_samples(obs, condition)
+    require(kept.any(), "no cell is left. Check the columns, --where and --exclude.")
+    return kept
+
+
 def _sum_cells(
-    matrix: Any, obs: pd.DataFrame, genes: pd.Index, sample: str, cell_type: str | None, min_cells: int
+    matrix: Any,
+    obs: pd.DataFrame,
+    genes: pd.Index,
+    sample: str,
+    cell_type: str | None,
+    min_cells: int,
+    choice: Reading,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     obs = obs.reset_index(drop=True)
-    grouped = obs.groupby(_pseudobulk_ids(obs, sample, cell_type).to_numpy())
+    grouped = obs.groupby(
+        _pseudobulk_ids(obs, sample, cell_type).where(_chosen(obs, sample, choice)).to_numpy()
+    )
     codes, sizes = grouped.ngroup().fillna(-1).to_numpy(int), grouped.size()
     labelled = np.flatnonzero(codes >= 0)
     members = sparse.csc_array(
@@ -118,7 +150,7 @@ def _sum_cells(
     )
     note(
         f"Summed {count(int(sizes[kept].sum()), 'cell')} into {count(int(kept.sum()), 'sample')}. Left out {count(len(obs) - len(labelled), 'cell')} "
-        f"with no label, and {count(int((~kept).sum()), 'group')} of under {min_cells} cells."
+        f"with no label or not chosen, and {count(int((~kept).sum()), 'group')} of under {min_cells} cells."
     )
     # What is the same for all the cells of a group, such as age or genotype, describes the new sample.
     shared = obs.columns[(grouped.nunique(dropna=False) == 1).all()]

@@ -9,8 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import REFERENCES, SUBJECT, as_labels, ordered_levels, select_samples
+from unplait.core.batches import indicators
+from unplait.core.columns import is_named
+from unplait.core.levels import REFERENCES, as_labels, ordered_levels
+from unplait.core.selection import excluded_ids
 from unplait.core.study import Study
+from unplait.core.subjects import find_subjects
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.io.grid import read_grid
@@ -34,12 +38,15 @@ class Labelled:
 
     name: str
     study: Study  # as read, and not yet normalised, in the species of most studies
-    sheet: pd.DataFrame
     labels: pd.Series  # text, spelled one way across studies
     controls: np.ndarray  # a mask
     people: pd.Series  # each sample's subject id, or NaN
     facts: dict[str, Any] = field(default_factory=dict)  # the table's other columns, such as platform or kind
     fractions: Any = None  # measured ones, as given: a path or a table
+
+    @property
+    def sheet(self) -> pd.DataFrame:
+        return self.study.sheet
 
     @property
     def diseases(self) -> list[str]:
@@ -135,10 +142,10 @@ def read_studies(
     Its `subset` keeps the samples with COLUMN=VALUE (several conditions with ;).
     """
     wanted = [control] if isinstance(control, str | int | float) else list(control or [])
-    studies = []
+    studies, reading, applied = [], reading or Reading(), set[str]()
     for name, row in study_rows(source).items():
         with concerning(f"study {name}"), prefixed(f"{name}: "):
-            studies.append(_read_one(name, row, label, wanted, reading or Reading(), subject))
+            studies.append(_read_one(name, row, label, wanted, reading, subject, applied))
             size, labels = int(studies[-1].controls.sum()), studies[-1].labels
             require(
                 size >= fewest_controls,
@@ -150,6 +157,11 @@ def read_studies(
         subject is None or subject.casefold() == "none" or any(each.people.notna().any() for each in studies),
         f"no study's sample sheet has the column {subject!r}. Check the spelling of --subject.",
     )
+    asked = [*(reading.where or ()), *excluded_ids(reading.exclude or (), pd.Index(applied))]
+    unused = [choice for choice in asked if choice not in applied]
+    require(
+        not unused, f"no study has the column or sample of {listing(unused)}. Check --where and --exclude."
+    )
     known = {label_key(name) for each in studies for name in each.labels}
     unknown = [value for value in wanted if label_key(level_name(value).strip()) not in known]
     require(not unknown, f"no study has the label {listing(unknown)}. Check the spelling of --control.")
@@ -157,50 +169,63 @@ def read_studies(
 
 
 def _read_one(
-    name: str, row: dict[str, Any], label: str, wanted: list[Any], reading: Reading, subject: str | None
+    name: str,
+    row: dict[str, Any],
+    label: str,
+    wanted: list[Any],
+    reading: Reading,
+    subject: str | None,
+    applied: set[str],
 ) -> Labelled:
-    study = load_study(
-        row["expression"], replace(reading, **{key: row[key] for key in _READING if key in row})
-    )
-    sheet, label = study.sheet(row.get("samples")), str(row.get("label", label))
+    own = replace(reading, where=None, exclude=None, **{key: row[key] for key in _READING if key in row})
+    study = load_study(row["expression"], row.get("samples"), own)
+    # A choice holds for the studies that have its column or its sample.
+    where = [condition for condition in reading.where or () if _has_column(study.sheet, condition)]
+    exclude = [name for name in excluded_ids(reading.exclude or (), study.samples) if name in study.samples]
+    applied.update(where, exclude)
+    study = study.chosen(None, [*_parts(row.get("subset")), *where], exclude)
+    sheet, label = study.sheet, str(row.get("label", label))
     require(
         len(sheet.columns), "has no sample sheet. Name one in the column 'samples' of the table of studies."
     )
     labels = as_labels(sheet_column(sheet, label, complete=False))
-    kept = np.ones(len(sheet), bool)
-    for condition in _parts(row.get("subset")):
-        kept &= select_samples(sheet, condition)
-    if not kept.all():
-        note(f"Kept the {count(int(kept.sum()), 'sample')} with {row['subset']}.")
-    if (blank := kept & labels.isna().to_numpy()).any():
+    require(labels.notna().any(), f"no sample has a value in column {label!r}.")
+    if (blank := labels.isna().to_numpy()).any():
         note(f"Left out {count(int(blank.sum()), 'sample')} with no {label}: {listing(labels.index[blank])}.")
-    kept &= ~blank
-    require(kept.any(), f"no sample has a value in column {label!r}.")
-    if not kept.all():
-        study, sheet, labels = study.of_samples(np.flatnonzero(kept)), sheet[kept], labels[kept]
+        study, labels = study.of_samples(np.flatnonzero(~blank)), labels[~blank]
     values = _parts(row.get("control")) or wanted or _usual_controls(labels)
     controls = labels.map(label_key).isin({label_key(level_name(value).strip()) for value in values})
-    people = _people(sheet, subject, label)
+    people = _people(name, study, subject, str(labels.name))
     facts = {title: cell for title, cell in row.items() if title not in _KNOWN}
-    return Labelled(name, study, sheet, labels, controls.to_numpy(bool), people, facts, row.get("fractions"))
+    return Labelled(name, study, labels, controls.to_numpy(bool), people, facts, row.get("fractions"))
 
 
-def _people(sheet: pd.DataFrame, subject: str | None, label: str) -> pd.Series:
-    """Unlike within one study, a column matters even if no id repeats: its ids may recur in another study."""
-    for title, column in sheet.items():
-        if (
-            str(title).casefold() == subject.casefold()
-            if subject
-            else SUBJECT.fullmatch(str(title))
-            and str(title).casefold() != label.casefold()
-            and column.nunique() > 2
-        ):
-            if not subject and column.nunique() < column.count():
-                note(
-                    f"Took samples with the same {title!r} to be from one subject. If they are not, say --subject none."
-                )
-            return as_labels(column)
-    return pd.Series(np.nan, sheet.index, dtype=object)
+def _has_column(sheet: pd.DataFrame, condition: str) -> bool:
+    return any(
+        condition.casefold().replace(" ", "").startswith(f"{title}=".casefold().replace(" ", ""))
+        for title in sheet
+    )
+
+
+def _people(name: str, study: Study, subject: str | None, label: str) -> pd.Series:
+    """Unlike within one study, a column of people matters even if no id repeats: its ids may recur in another study."""
+    sheet, nobody = study.sheet, pd.Series(np.nan, study.samples, dtype=object)
+    if subject:
+        return next(
+            (as_labels(sheet[title]) for title in sheet if title.casefold() == subject.casefold()), nobody
+        )
+    groups = np.column_stack([np.ones(len(sheet)), indicators(as_labels(sheet[label]))])
+    with prefixed(None):
+        values = study.log().values
+    found = find_subjects(sheet, None, [label], values, groups)
+    if found is not None and not is_named(found.name, "person"):
+        return f"{name}: " + found  # pair 1 of one study is not pair 1 of another
+    titles = [
+        title
+        for title in sheet
+        if title != label and is_named(title, "person") and sheet[title].nunique() > 2
+    ]
+    return as_labels(sheet[titles[0] if found is None else found.name]) if titles else nobody
 
 
 def _usual_controls(labels: pd.Series) -> list[str]:

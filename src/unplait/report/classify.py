@@ -9,7 +9,7 @@ from unplait.classify.model import Classifier
 from unplait.classify.prediction import UNLIKE, Prediction
 from unplait.classify.training import Training
 from unplait.classify.verdicts import FAILED, WHY_FAILED
-from unplait.core.levels import is_grouping
+from unplait.core.columns import is_grouping
 from unplait.errors import count, listing
 from unplait.plot import classify as plot
 

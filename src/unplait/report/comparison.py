@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from unplait import plot
-from unplait.comparison.compare import FINDING_FDR, Comparison, findings_by_contrast
 from unplait.comparison.question import Question
-from unplait.core.levels import TIME, is_grouping
+from unplait.comparison.tables import FINDING_FDR, Comparison, findings_by_contrast
+from unplait.core.columns import is_grouping, is_named
 
 CONTRASTS_DRAWN = 4
 ROWS_SHOWN = 500
@@ -23,7 +23,7 @@ def _axes(
         *(name for name in sheet if name.casefold() in map(str.casefold, question.strata or [])),
     ]
     time = next(
-        (name for name in others if TIME.fullmatch(name) and sheet[name].nunique() <= len(sheet) / 2), None
+        (name for name in others if is_named(name, "time") and sheet[name].nunique() <= len(sheet) / 2), None
     )
     group = next((name for name in others if name != time and is_grouping(sheet[name], 6)), None)
     if time and (time in columns or group in columns) and (group or subject):

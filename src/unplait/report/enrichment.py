@@ -12,16 +12,25 @@ if TYPE_CHECKING:
     from unplait.enrichment.overrepresentation import Enrichment
     from unplait.enrichment.ranked import GSEA
 
+_ON_SAMPLES = (
+    "Each p is from a test of the set's mean z-score in the samples, with the comparison's design, which allows for "
+    "correlation between genes."
+)
+
 
 def over_representation_sections(result: Enrichment) -> list[dict[str, Any]]:
     table, lists = result.table, result.lists
     named = lists.index[lists["name"] != ""]
+    test = (
+        f"A list has the genes with an FDR below 0.05. {_ON_SAMPLES} So a set can differ when none of its genes does alone."
+        if result.on_samples
+        else f"Each p is Fisher's exact one-sided test against a background of {result.background:,} genes, and the FDR is "
+        "within a list. The test takes genes as independent, so for co-expressed genes it describes more than it proves."
+    )
     sections: list[dict[str, Any]] = [
         {
             "heading": "The lists",
-            "text": "A list is named after its best gene set, if that has an FDR below 0.05. Each p is Fisher's exact "
-            f"one-sided test against a background of {result.background:,} genes, and the FDR is within a list. The test "
-            "takes genes as independent, so for co-expressed genes it describes more than it proves.",
+            "text": f"A list is named after its best gene set, if that has an FDR below 0.05. {test}",
             "table": lists,
         }
     ]
@@ -64,6 +73,7 @@ def gsea_sections(result: GSEA) -> list[dict[str, Any]]:
         "samples": "The p-values come from shuffling the samples' labels, which allows for correlation between genes.",
         "genes": "The p-values come from random sets of genes. That ignores correlation between genes, so they are too "
         "small for co-expressed sets such as gates. Where you have the samples, give them with --by.",
+        "": _ON_SAMPLES,
     }[result.permuted]
     shown = table.head(500)
     return [

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from unplait import plot
-from unplait.core.levels import is_grouping
+from unplait.core.columns import is_grouping
 from unplait.errors import require, require_choice
 from unplait.genemap.clusterings import Clusterings
 from unplait.genemap.displays import DISPLAYS, display, display_series

@@ -3,7 +3,7 @@
 from typing import Any
 
 from unplait import plot
-from unplait.comparison.compare import FINDING_FDR
+from unplait.comparison.tables import FINDING_FDR
 from unplait.overview.analysis import TITLES, Analysis
 from unplait.prepare.annotations import telling_views
 

@@ -40,6 +40,16 @@ def rows_alike(marks: np.ndarray, among: np.ndarray | None = None) -> list[list[
     return list(groups.values())
 
 
+def shuffled_within(
+    labels: np.ndarray, strata: np.ndarray, number: int, random: np.random.Generator
+) -> np.ndarray:
+    """Shuffles × samples. A label moves only among the samples with the same code in `strata`."""
+    shuffles = np.tile(labels, (number, 1))
+    for stratum in np.unique(strata):
+        shuffles[:, strata == stratum] = random.permuted(shuffles[:, strata == stratum], axis=1)
+    return shuffles
+
+
 def taken_out(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Each column's residuals, from least squares on covariates with this orthonormal basis."""
     return values - basis @ (basis.T @ values)

@@ -65,6 +65,22 @@ def reduced_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return left[:, kept], values[kept], right[kept]
 
 
+def rank_of(matrix: np.ndarray) -> int:
+    """Whatever the units of the columns."""
+    norms = np.linalg.norm(matrix, axis=0)
+    return int(np.sum(np.linalg.svd(matrix / np.where(norms > 0, norms, 1), compute_uv=False) > 1e-7))
+
+
+def with_independent(design: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A design of full rank, with those of the columns that add something to it."""
+    if rank_of(whole := np.hstack([design, columns])) == whole.shape[1]:
+        return whole
+    for column in columns.T:
+        if rank_of(wider := np.column_stack([design, column])) > design.shape[1]:
+            design = wider
+    return design
+
+
 def basis_of(design: np.ndarray, samples: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Orthonormal, for the design's columns among these samples."""
     return reduced_svd((design / np.linalg.norm(design, axis=0))[samples])[0]
@@ -85,6 +101,7 @@ def fit_contrasts(
     *,
     weights: np.ndarray | None = None,
     trend: bool = False,
+    moderated: bool = True,
 ) -> tuple[Tests, list[JointTest]]:
     """As limma's lmFit and eBayes. `joint` lists the groups of contrasts that each get an F test.
 
@@ -113,8 +130,8 @@ def fit_contrasts(
         df[columns] = len(data) - len(sizes)
         variances[columns] = squares / (len(data) - len(sizes) or np.nan)
         correlations.append((columns, through / np.linalg.norm(through, axis=1, keepdims=True)))
-    moderated = moderate(variances, df, levels if trend else None)
-    tests = t_tests(effects, unscaled * np.sqrt(moderated.variances), moderated.df)
+    shrunken = moderate(variances, df, levels if trend else None, moderated)
+    tests = t_tests(effects, unscaled * np.sqrt(shrunken.variances), shrunken.df)
     joint_tests = []
     for group in map(list, joint):
         # With weights, the contrasts' correlation is that of the unweighted design, as in limma.
@@ -125,7 +142,7 @@ def fit_contrasts(
                 statistic[columns] = np.sum(
                     t * (np.linalg.inv(directions[group] @ directions[group].T) @ t), axis=0
                 ) / len(group)
-        joint_tests.append(f_test(statistic, len(group), df + moderated.prior_df))
+        joint_tests.append(f_test(statistic, len(group), df + shrunken.prior_df))
     return tests, joint_tests
 
 

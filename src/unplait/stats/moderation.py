@@ -12,10 +12,12 @@ class Moderated(NamedTuple):
     prior_df: float
 
 
-def moderate(variances: np.ndarray, df: np.ndarray, trend_on: np.ndarray | None = None) -> Moderated:
+def moderate(
+    variances: np.ndarray, df: np.ndarray, trend_on: np.ndarray | None = None, wanted: bool = True
+) -> Moderated:
     """Fit a scaled F distribution to the variances by the moments of their logs. NaN variances stay NaN."""
     usable = np.isfinite(variances) & (df > 0)
-    if usable.sum() < 3:
+    if not wanted or usable.sum() < 3:
         return Moderated(variances, df, 0.0)
     own, half = variances[usable], df[usable] / 2
     own = np.maximum(own, 1e-5 * (np.median(own) or 1.0))

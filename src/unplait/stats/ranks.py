@@ -7,7 +7,8 @@ from scipy import stats
 from scipy.special import chdtrc, ndtr, stdtr
 
 from unplait.stats import Z_95
-from unplait.stats.linear import JointTest, Tests, by_missingness
+from unplait.stats.arrays import taken_out
+from unplait.stats.linear import JointTest, Tests, by_missingness, reduced_svd
 from unplait.threads import in_background
 
 EXACT_BELOW = 50
@@ -132,25 +133,26 @@ def signed_rank(differences: np.ndarray) -> Tests:
     return Tests(*_per_pattern(differences, 6, test)[:, None])
 
 
-def correlation(values: np.ndarray, trait: np.ndarray, *, ranked: bool) -> Tests:
-    """Pearson's or Spearman's coefficient, with Fisher's interval."""
+def correlation(values: np.ndarray, trait: np.ndarray, covariates: np.ndarray, *, ranked: bool) -> Tests:
+    """Pearson's or Spearman's coefficient, with Fisher's interval; partial, if there are covariates."""
 
     def test(data: np.ndarray, samples: np.ndarray | slice) -> list[np.ndarray] | None:
-        if len(data) < 4:
+        basis = reduced_svd(np.column_stack([np.ones(len(data)), covariates[samples]]))[0]
+        if (size := len(data) - basis.shape[1] + 1) < 4:
             return None
         x, y = (stats.rankdata(each, axis=0) if ranked else each for each in (trait[samples], data))
         varies = np.where((y == y[0]).all(axis=0), np.nan, 1)
-        x, y = x - x.mean(), y - y.mean(axis=0)
+        x, y = taken_out(x, basis), taken_out(y, basis)
         r = np.clip(varies * (x @ y) / (np.linalg.norm(x) * np.linalg.norm(y, axis=0)), -1, 1)
         t, error = (
-            r * np.sqrt((len(data) - 2) / (1 - r**2)),
-            np.sqrt((1.06 if ranked else 1) / (len(data) - 3)),
+            r * np.sqrt((size - 2) / (1 - r**2)),
+            np.sqrt((1.06 if ranked else 1) / (size - 3)),
         )
         return [
             r,
             error * (1 - r**2),
             t,
-            2 * stdtr(len(data) - 2, -np.abs(t)),
+            2 * stdtr(size - 2, -np.abs(t)),
             *np.tanh(np.arctanh(r) + np.array([[-Z_95], [Z_95]]) * error),
         ]
 

@@ -32,6 +32,7 @@ def fit_repeated(
     joint: Sequence[Sequence[int]] = (),
     *,
     trend: bool = False,
+    moderated: bool = True,
 ) -> tuple[Tests, list[JointTest]]:
     """As fit_contrasts. A joint test is an F test with the Greenhouse-Geisser correction."""
     design, contrasts = unit_columns(design, contrasts)
@@ -56,13 +57,16 @@ def fit_repeated(
                 own = _joint(fit, np.linalg.qr(loads[group].T)[0].T, data, residuals)
                 for part, result in zip((sums, joint_variances, df1, df2), own, strict=True):
                     part[position, columns] = result
-    moderated = [moderate(*pair, levels if trend else None) for pair in zip(variances, df, strict=True)]
+    pooled = [
+        moderate(own, own_df, levels if trend else None, moderated)
+        for own, own_df in zip(variances, df, strict=True)
+    ]
     tests = t_tests(
-        effects, np.sqrt([each.variances for each in moderated]), np.array([each.df for each in moderated])
+        effects, np.sqrt([each.variances for each in pooled]), np.array([each.df for each in pooled])
     )
     joint_tests = []
     for total, variance, above, below in zip(sums, joint_variances, df1, df2, strict=True):
-        shrunken = moderate(variance, below, levels if trend else None)
+        shrunken = moderate(variance, below, levels if trend else None, moderated)
         joint_tests.append(
             f_test(total / np.where(shrunken.variances > 0, shrunken.variances, np.nan), above, shrunken.df)
         )

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from unplait.core.covariates import Names, column_terms
-from unplait.core.levels import as_labels, find_level, ordered_levels, split_assignment, subject_column
+from unplait.core.design import Design
+from unplait.core.formula import formula_of
+from unplait.core.levels import as_labels, find_level, ordered_levels, split_assignment
+from unplait.core.subjects import person_column
 from unplait.errors import InputError, count, listing, require
 from unplait.io.sheets import sheet_column
 from unplait.notes import note
@@ -142,8 +145,11 @@ def _event_levels(labels: pd.Series) -> list[str]:
 
 
 def _events(sheet: pd.DataFrame, event: str) -> tuple[pd.Series, str]:
-    name, stated = split_assignment(event) if "=" in event and event not in sheet else (event, None)
-    labels = _known(sheet_column(sheet, name, complete=False))
+    named = "=" not in event or event in sheet
+    column, stated = (
+        (sheet_column(sheet, event, complete=False), None) if named else split_assignment(event, sheet)
+    )
+    labels = _known(column)
     levels = ordered_levels(labels)
     if stated is None:
         chosen = _event_levels(labels)
@@ -169,7 +175,7 @@ def read_follow_up(sheet: pd.DataFrame, time: str, event: str, subject: str | No
     require(events.name not in columns, "--time and --event name the same column.")
     _require_blanks_by_chance(times, events, columns)
     known = times.notna() & events.notna()
-    if len(blank := sheet.index[~known].difference(sheet.attrs.get("absent", []), sort=False)):
+    if len(blank := sheet.index[~known]):
         note(f"Left out {count(len(blank), 'sample')} with no time or no event status: {listing(blank, 20)}.")
     times = times[known].sort_index().sort_values(kind="stable")
     had_event = events[times.index] == 1
@@ -178,7 +184,7 @@ def read_follow_up(sheet: pd.DataFrame, time: str, event: str, subject: str | No
         times.nunique() > 2 or len(times) < 10,
         f"column {times.name!r} holds only the times {listing(as_labels(times).unique())}. Are --time and --event the right way round?",
     )
-    subjects = subject_column(sheet[known], subject)
+    subjects = person_column(sheet[known], subject)
     if subjects is not None and subjects.duplicated().any():
         raise InputError(
             f"column {subjects.name!r} gives several samples for {listing(as_labels(subjects[subjects.duplicated()]).unique())}, "
@@ -198,9 +204,7 @@ def plan_covariates(sheet: pd.DataFrame, columns: Names) -> list[Covariate]:
     """Which are numbers and which groups, by the rules of any design, which also refuse confounding."""
     if not (terms := column_terms(sheet, columns)):
         return []
-    from unplait.core.design import build_design
-
-    design = build_design(" + ".join(terms.values()), sheet)
+    design = Design.exactly(sheet, formula_of(terms.values()))
     return [Covariate(title, design.levels(variable)) for variable, title in design.titles.items()]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from unplait.core.covariates import Names
 from unplait.core.study import Data
 from unplait.errors import require
 from unplait.io.sheets import Sheet
@@ -60,7 +61,7 @@ class SurvivalSignature(BaseEstimator):
         Whose means and SDs new samples are measured against: "training", "study" or "COLUMN=VALUE". By default the
         training patients', unless the samples come from another platform.
     model
-        For a signature on LVs that is given expression: the model, if it is not where it was.
+        For a signature on LVs whose model was not found when it was fitted: that model.
     random_state
         The seed.
 
@@ -91,18 +92,28 @@ class SurvivalSignature(BaseEstimator):
         scale: str | None = None,
         species: str | None = None,
         keep_ids: bool = False,
+        zeros: str | None = None,
+        no_normalise: bool = False,
         random_state: int = 0,
     ) -> None:
         self.genes, self.only, self.time, self.event, self.covariates = genes, only, time, event, covariates
         self.method, self.drop_above, self.l1_ratio, self.folds = method, drop_above, l1_ratio, folds
         self.subject, self.reference, self.model, self.random_state = subject, reference, model, random_state
         self.scale, self.species, self.keep_ids = scale, species, keep_ids
+        self.zeros, self.no_normalise = zeros, no_normalise
 
-    @property
-    def _reading(self) -> Reading:
-        return Reading(self.scale, self.species, self.keep_ids)
+    def _reading(self, **choice: Any) -> Reading:
+        return Reading(
+            self.scale,
+            self.species,
+            self.keep_ids,
+            zeros=self.zeros,
+            no_normalise=self.no_normalise,
+            **choice,
+        )
 
-    def fit(self, X: Data, y: Any = None) -> "SurvivalSignature":
+    def fit(self, X: Data, y: Any = None, **choice: Names) -> "SurvivalSignature":
+        """Here and in the other methods, `where` and `exclude` choose samples."""
         covariates = [self.covariates] if isinstance(self.covariates, str) else list(self.covariates or [])
         options = Options(
             self.method,
@@ -115,7 +126,7 @@ class SurvivalSignature(BaseEstimator):
         )
         X, y = _labelled(X, y)
         self._fitted = fit_signature(
-            X, y, self.time, self.event, self.genes, self.only, options, self._reading
+            X, y, self.time, self.event, self.genes, self.only, options, self._reading(**choice), self.model
         )
         self.signature_, self.terms_, self.risks_ = (
             self._fitted.signature,
@@ -132,23 +143,23 @@ class SurvivalSignature(BaseEstimator):
         )
         return self._fitted.validate(permutations)
 
-    def _predict(self, X: Data, samples: Sheet | None) -> Prediction:
+    def _predict(self, X: Data, samples: Sheet | None, **choice: Names) -> Prediction:
         check_is_fitted(self)
         return predict_risk(
-            self.signature_, *_labelled(X, samples), self.reference, self._reading, self.model
+            self.signature_, *_labelled(X, samples), self.reference, self._reading(**choice), self.model
         )
 
-    def predict(self, X: Data, samples: Sheet | None = None) -> pd.Series:
+    def predict(self, X: Data, samples: Sheet | None = None, **choice: Names) -> pd.Series:
         """Each sample's risk: the log of its hazard against an average patient's. `samples` holds any covariates."""
-        return self._predict(X, samples).risks["risk"]
+        return self._predict(X, samples, **choice).risks["risk"]
 
-    def predict_groups(self, X: Data, samples: Sheet | None = None) -> pd.DataFrame:
+    def predict_groups(self, X: Data, samples: Sheet | None = None, **choice: Names) -> pd.DataFrame:
         """The table that `survival predict` writes: risk, group, percentile, coverage and in_training."""
-        return self._predict(X, samples).risks
+        return self._predict(X, samples, **choice).risks
 
-    def evaluate(self, X: Data, y: Sheet) -> Performance:
+    def evaluate(self, X: Data, y: Sheet, **choice: Names) -> Performance:
         """Concordance, the hazard ratio, the log-rank test and the curves, on the patients that the fit never saw."""
-        return self._predict(X, y).evaluate(self.time, self.event, self.subject)
+        return self._predict(X, y, **choice).evaluate(self.time, self.event, self.subject)
 
     def score(self, X: Data, y: Sheet) -> float:
         """Harrell's concordance."""

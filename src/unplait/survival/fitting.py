@@ -8,26 +8,30 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unplait.core.features import Features, Featurizer
 from unplait.core.moments import Moments, row_blocks
+from unplait.core.normalisation import COUNTED
 from unplait.core.reference import Reference
 from unplait.core.study import Data, Study
 from unplait.enrichment.lists import choose_lists, read_lists
+from unplait.enrichment.scores import SetMeans
 from unplait.errors import concerning, count, listing, require
+from unplait.genes import OTHER
 from unplait.genes.identifiers import too_few_in_common
 from unplait.genes.sets import Membership, align_sets
 from unplait.io.sheets import Sheet
 from unplait.notes import note, prefixed
 from unplait.prepare.reading import Reading
 from unplait.stats import Z_95
+from unplait.stats.arrays import mean_of_seen
 from unplait.stats.sketch import FEWEST_FEATURES, Sketch
 from unplait.survival import performance as judged
 from unplait.survival.absent import common_factors
 from unplait.survival.clinical import FollowUp, covariate_terms, plan_covariates, read_follow_up
-from unplait.survival.inputs import Inputs, read_inputs
+from unplait.survival.featurizers import model_featurizer
 from unplait.survival.learners import Learner, Penalised, Problem, Stepwise
-from unplait.survival.levelling import learn_baseline, levelled
 from unplait.survival.options import PERMUTATIONS, Options
-from unplait.survival.predicting import percentiles_of, risk_table, score_patients
+from unplait.survival.predicting import percentiles_of, read_patients, risk_table, score_patients
 from unplait.survival.signature import Signature
 from unplait.survival.validation import Method, held_out, make_folds, permute
 
@@ -182,19 +186,38 @@ def _term_table(names: pd.Index, sds: np.ndarray, per_sd: np.ndarray, fit: Any =
     return table
 
 
-def _sketches(values: np.ndarray, unlevelled: np.ndarray, used: np.ndarray) -> list[Sketch]:
+def _sketches(values: np.ndarray, unlevelled: np.ndarray, used: np.ndarray) -> tuple[Sketch, ...]:
     """The second is for a cohort that has little but the signature's own genes, and so shows no overall level."""
     width = values.shape[1]
     sketches = [Sketch.of(values)] if width >= FEWEST_FEATURES else []
     if FEWEST_FEATURES <= len(used) < width / 2:
         sketches.append(Sketch.of(unlevelled, used))
-    return sketches
+    return tuple(sketches)
 
 
-def _patients(inputs: Inputs, time: str, event: str, options: Options, source: object) -> FollowUp:
-    sheet, empty = inputs.sheet, np.isnan(inputs.study.values).all(axis=1)
-    if inputs.study.scale in ("counts", "coverage"):
-        empty |= ~(inputs.study.values > 0).any(axis=1)
+def _has_levels(study: Study) -> bool:
+    """Rows with unknown names may be scores. Genes differ in abundance, and scores all lie about zero."""
+    if study.species != OTHER or study.scale != "log":
+        return True
+    means = mean_of_seen(study.values, axis=0)
+    return bool(np.nanmedian(np.abs(means)) >= np.nanmedian(np.abs(study.values - means)))
+
+
+def _featurizer(features: Features, model: Any) -> Featurizer | None:
+    found = features.featurizer
+    if found is None and model is not None:
+        found = model_featurizer(model)
+    elif found is None and features.origin.model:
+        note(
+            "The model of these LVs was not found, so the signature will need it as --model to score expression."
+        )
+    return found.among(features.values.columns) if isinstance(found, SetMeans) else found
+
+
+def _patients(study: Study, time: str, event: str, options: Options, source: object) -> FollowUp:
+    sheet, empty = study.sheet, np.isnan(study.values).all(axis=1)
+    if study.scale in COUNTED:
+        empty |= ~(study.values > 0).any(axis=1)
     if empty.any():
         note(
             f"Left out {count(int(empty.sum()), 'sample')} with no values: {listing(sheet.index[empty], 20)}."
@@ -219,29 +242,25 @@ def fit_signature(
     only: Any,
     options: Options,
     reading: Reading,
+    model: Any = None,
 ) -> Fitted:
     require(genes is not None or not only, "--only chooses among the lists of --genes.")
-    inputs = read_inputs(data, samples, reading)
-    follow_up = _patients(inputs, time, event, options, samples)
-    patients, noun = follow_up.times.index, "gene" if inputs.on_genes else "feature"
+    everyone, features = read_patients(data, samples, reading)
+    follow_up = _patients(everyone, time, event, options, samples)
+    patients, noun = follow_up.times.index, "feature" if features else "gene"
     with concerning(samples):
-        covariates = plan_covariates(inputs.sheet.loc[patients], options.covariates)
+        covariates = plan_covariates(everyone.sheet.loc[patients], options.covariates)
         require(
             not {each.column for each in covariates} & follow_up.columns,
             "the time and the event cannot be covariates.",
         )
-        clinical = covariate_terms(inputs.sheet.loc[patients], covariates)
-    given = inputs.study.of_samples(inputs.study.samples.get_indexer(patients))
-    normalisation = given.normalisation()
+        clinical = covariate_terms(everyone.sheet.loc[patients], covariates)
+    given = everyone.of_samples(everyone.samples.get_indexer(patients))
+    normalisation = given.normalisation(
+        levelled=not (features or reading.no_normalise) and _has_levels(given)
+    )
     with concerning(given.source):
-        measured, moments = _usable(given.normalised(normalisation), noun)
-        study, given = measured, given.of_genes(given.genes.get_indexer(measured.genes))
-        if (baseline := learn_baseline(given) if inputs.on_genes else None) is not None:
-            note(f"Took out each patient's overall level, as {count(len(baseline), 'steady gene')} show it.")
-            study = levelled(given, baseline, given.genes.get_indexer(baseline.index)).normalised(
-                normalisation
-            )
-            moments = Moments.of(study.values)
+        study, moments = _usable(given.normalised(normalisation), noun)
         lists = None if genes is None else _listed(genes, only, study, noun)
     names, recipes = _recipes(lists, study.genes, options.method)
     forced, outcome = clinical.shape[1], judged.outcome_of(follow_up)
@@ -269,36 +288,38 @@ def fit_signature(
     learner = make(problem)
     per_sd = learner.coefficients()
     terms, first_fit = _describe(learner, names.append(clinical.columns), sds, per_sd, method)
-    if inputs.names is not None:
-        terms.insert(0, "name", inputs.names.reindex(terms.index).fillna("").to_numpy())
+    if features and "name" in features.descriptions:
+        terms.insert(0, "name", features.descriptions["name"].reindex(terms.index).fillna("").to_numpy())
 
     per_unit = per_sd / sds
     weights = pd.Series(recipes @ per_unit[: len(names)] * moments.sds, study.genes)
     used = np.flatnonzero(weights)
     require(len(used), f"no {noun} adds anything to the covariates.")
-    means, spreads = (pd.Series(each, study.genes) for each in (moments.means, moments.sds))
-    origin = {key: value for key, value in inputs.origin.items() if key != "relative"}
-    for kind in {"sets", "gates"} & set(origin):
-        origin[kind] = {name: members for name, members in origin[kind].items() if name in study.genes}
+    unlevelled = (
+        study if normalisation.anchors is None else given.normalised(replace(normalisation, anchors=None))
+    )
+    sketches = _sketches(study.values, unlevelled.align(study.genes), used)
+    reference = replace(
+        Reference.of(moments, study.genes, normalisation, len(patients), study.species), sketches=sketches
+    )
     scores = (study.values[:, used] - moments.means[used]) / moments.sds[used]
     signature = Signature(
         weights.iloc[used],
         common_factors(np.nan_to_num(scores)),
-        Reference(means, spreads, normalisation, len(patients), study.species),
-        inputs.on_genes,
+        reference,
+        features is None,
         study.keep_ids,
         covariates,
         pd.DataFrame({"coefficient": per_unit[len(names) :], "mean": clinical.mean()}, clinical.columns),
         np.zeros(101),
         method,
-        origin,
-        baseline,
-        _sketches(study.values, measured.values, used),
+        _featurizer(features, model) if features else None,
+        features.origin.model if features else None,
     )
     scored = score_patients(signature, scores, clinical, 0)
     signature = replace(signature, percentiles=percentiles_of(scored["risk"]))
     risks = risk_table(scored, signature.percentiles, "yes").loc[
-        inputs.study.samples.intersection(patients, sort=False)
+        everyone.samples.intersection(patients, sort=False)
     ]
     return Fitted(
         signature, terms, first_fit, risks, len(names), follow_up, problem, make, learner, options.seed

@@ -1,24 +1,31 @@
 """Apply a signature to new patients, on its own platform or another."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from unplait.core.levels import select_samples
+from unplait.core.blocks import Standard
+from unplait.core.features import Features
+from unplait.core.moments import Moments
+from unplait.core.reference import MIN_REFERENCE_SAMPLES, choose_reference
 from unplait.core.study import Data, Study
+from unplait.enrichment.scores import SetMeans
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
-from unplait.genes.identifiers import locate, to_symbols, too_few_in_common
+from unplait.genes.identifiers import too_few_in_common
+from unplait.io.features import feature_file
 from unplait.io.sheets import Sheet
-from unplait.notes import note, prefixed
+from unplait.notes import note
+from unplait.prepare.features import features_or_study
+from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
-from unplait.prepare.scale import DESCRIPTIONS
+from unplait.stats.arrays import mean_of_seen
 from unplait.survival.absent import weighted_sums
 from unplait.survival.clinical import covariate_terms, read_follow_up
-from unplait.survival.inputs import Inputs, derive_features, read_genes, read_inputs
-from unplait.survival.levelling import has_level, learn_baseline, levelled
+from unplait.survival.featurizers import featurizer_of, model_featurizer
 from unplait.survival.signature import Signature
 
 if TYPE_CHECKING:
@@ -26,7 +33,6 @@ if TYPE_CHECKING:
 
 LEAST_COVERAGE = 0.25
 FEWEST_FOR_OWN_SCALE = 8
-_SAME_KIND = ({"log", "z"}, {"counts", "coverage"})
 _EXAMINED = 200
 
 
@@ -94,24 +100,20 @@ def risk_table(scored: pd.DataFrame, yardstick: np.ndarray, in_training: np.ndar
     )
 
 
+def read_patients(data: Data, samples: Sheet | None, reading: Reading) -> tuple[Study, Features | None]:
+    """Expression; or features, which are then held as a study too."""
+    source = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
+    found = features_or_study(source, samples, reading)
+    if isinstance(found, Study):
+        return found, None
+    if not isinstance(source, str | Path):
+        return found.as_study(), found
+    path = feature_file(Path(source))
+    return found.as_study(str(path)), replace(found, featurizer=featurizer_of(path.parent))
+
+
 def _columns(signature: Signature, wanted: pd.Index, study: Study) -> np.ndarray:
-    exact = study.keep_ids or signature.reference.species == OTHER
-    names = wanted.to_numpy()
-    if signature.keep_ids and not exact:
-        with prefixed(None):
-            names = to_symbols(names, signature.reference.species)
-    return locate(names, study.genes, exact=exact and signature.on_genes)
-
-
-def _same_kind(signature: Signature, study: Study) -> bool:
-    kinds = {study.scale, signature.reference.normalisation.scale}
-    return len(kinds) == 1 or kinds in _SAME_KIND
-
-
-def _values(signature: Signature, wanted: pd.Index, study: Study) -> np.ndarray:
-    """Samples × those of the signature's inputs, with NaN for the absent."""
-    columns = _columns(signature, wanted, study)
-    return np.where(columns >= 0, study.values[:, columns], np.nan).astype(float)
+    return study.columns(wanted, signature.reference.species, signature.keep_ids)
 
 
 def _is_panel(signature: Signature, study: Study) -> bool:
@@ -123,44 +125,25 @@ def _is_panel(signature: Signature, study: Study) -> bool:
     return bool(own > len(study.genes) / 2 and known < len(signature.reference.means) / 2)
 
 
-def _levelled(signature: Signature, study: Study, own_scale: bool) -> Study:
+def _normalised(signature: Signature, study: Study, *, as_trained: bool) -> Study:
     """Without each sample's overall level, if the training patients were without theirs."""
-    counted = signature.reference.normalisation.profile is not None
-    if not has_level(study) or (signature.baseline is None and not counted) or _is_panel(signature, study):
-        return study
-    if own_scale:
-        baseline = learn_baseline(study)
-        return (
-            study if baseline is None else levelled(study, baseline, study.genes.get_indexer(baseline.index))
-        )
-    if signature.baseline is None:
-        return study
-    return levelled(study, signature.baseline, _columns(signature, signature.baseline.index, study))
-
-
-def _in_training(signature: Signature, study: Study) -> np.ndarray:
-    """yes, no, or unknown where the signature has no sketch that could tell from the study's inputs."""
-    found, otherwise = np.zeros(len(study.samples), bool), "unknown"
-    for sketch in signature.sketches:
-        values = _values(signature, signature.reference.means.index[sketch.columns], study)
-        found |= sketch.recognise(values)
-        if sketch.can_tell(values):
-            otherwise = "no"
-            break
-    return np.where(found, "yes", otherwise)
+    trained, panel = signature.reference.normalisation, _is_panel(signature, study)
+    if as_trained:
+        return study.normalised(replace(trained, anchors=None) if panel else trained)
+    levelled = not panel and (trained.anchors is not None or trained.profile is not None)
+    return study.normalised(study.normalisation(levelled=levelled))
 
 
 def _mismatch(signature: Signature, study: Study) -> str | None:
     """Why the training means and SDs do not suit these samples, if they do not."""
     reference = signature.reference
-    if not _same_kind(signature, study):
-        return f"it holds {DESCRIPTIONS[study.scale]}, and the training data were {DESCRIPTIONS[reference.normalisation.scale]}"
+    if why := reference.other_kind(study):
+        return why
     some = study.of_samples(slice(None, None, -(-len(study.samples) // _EXAMINED)))
-    some = _levelled(signature, some, False).normalised(reference.normalisation)
-    columns = _columns(signature, reference.means.index, some)
-    known = columns >= 0
-    centres = pd.DataFrame(some.values[:, columns[known]]).mean().to_numpy()
-    shifts = np.abs(centres - reference.means.to_numpy()[known]) / reference.sds.to_numpy()[known]
+    values = _normalised(signature, some, as_trained=True).align(
+        reference.means.index, None, signature.keep_ids
+    )
+    shifts = np.abs(mean_of_seen(values, axis=0) - reference.means.to_numpy()) / reference.sds.to_numpy()
     if not len(shifts := shifts[~np.isnan(shifts)]):
         return None
     # A third of an SD is a batch. Few patients or few features can stray further by chance, or by being unusual.
@@ -170,33 +153,25 @@ def _mismatch(signature: Signature, study: Study) -> str | None:
     return f"its typical {'gene' if signature.on_genes else 'feature'} lies {typical:.1f} SDs from the training mean, as on another platform"
 
 
-def _choose_reference(
-    signature: Signature, inputs: Inputs, asked: str | None
-) -> tuple[np.ndarray | None, str]:
-    """The samples that give the means and SDs, or None for the training patients, and the same in words."""
-    study, size = inputs.study, len(inputs.sheet)
-    if asked not in (None, "training", "study"):
-        require("=" in str(asked), f"the reference {asked!r} is not 'training', 'study' or COLUMN=VALUE.")
-        chosen = select_samples(inputs.sheet, str(asked))
-        require(
-            chosen.sum() >= 3, f"{count(int(chosen.sum()), 'sample')} with {asked} cannot give means and SDs."
-        )
-        return chosen, f"the {count(int(chosen.sum()), 'sample')} with {asked}"
+def _whose_scale(signature: Signature, study: Study, asked: str | None) -> tuple[np.ndarray | None, str]:
+    """The samples that give the means, or None for the training patients, and the same in words."""
+    size, chosen = len(study.samples), choose_reference(asked, study.sheet, lambda: signature.reference)
     everyone, own = np.ones(size, bool), f"this study's {count(size, 'sample')}"
+    if isinstance(chosen, np.ndarray):
+        number = count(int(chosen.sum()), "sample")
+        require(chosen.sum() >= MIN_REFERENCE_SAMPLES, f"{number} with {asked} cannot give means and SDs.")
+        return chosen, f"the {number} with {asked}"
     if asked == "study":
-        require(size >= 3, f"{count(size, 'sample')} cannot give means and SDs. Leave out --reference.")
-        return everyone, own
-    if inputs.origin.get("relative"):
-        why: str | None = (
-            "its features were not scored against the training patients (gates and sets can be, by training on expression with them as --genes)"
+        require(
+            size >= MIN_REFERENCE_SAMPLES,
+            f"{count(size, 'sample')} cannot give means and SDs. Leave out --reference.",
         )
-    elif study.species != signature.reference.species and OTHER not in (
-        study.species,
-        signature.reference.species,
-    ):
-        why = f"it is of {study.species} genes, and the signature of {signature.reference.species} ones"
-    else:
-        why = _mismatch(signature, study)
+        return everyone, own
+    why = (
+        "its features were not scored against the training patients (gates and sets can be, by training on expression with them as --genes)"
+        if study.origin.relative
+        else _mismatch(signature, study)
+    )
     if why and asked is None:
         require(
             size >= FEWEST_FOR_OWN_SCALE,
@@ -210,32 +185,39 @@ def _choose_reference(
     return None, f"the {signature.reference.n_samples:,} training patients"
 
 
-def _read(signature: Signature, data: Data, samples: Sheet | None, reading: Reading, model: Any) -> Inputs:
+def _read(signature: Signature, data: Data, samples: Sheet | None, reading: Reading, model: Any) -> Study:
     reference = signature.reference
     if signature.on_genes:
         require(model is None, "--model is for a signature on LVs, and this one is on genes.")
         if reference.species == OTHER:
             reading = replace(reading, species=OTHER, keep_ids=reading.keep_ids or signature.keep_ids)
-        return read_genes(data, samples, reading, reference.means.index)
-    inputs = read_inputs(data, samples, reading)
-    with concerning(inputs.study.source or data):
-        if inputs.on_genes and not inputs.study.genes.isin(signature.weights.index).any():
-            inputs = derive_features(inputs, signature.origin, signature.weights.index, model)
+        return load_study(data, samples, reading, lambda: reference.means.index)
+    study, features = read_patients(data, samples, reading)
+    with concerning(study.source or data):
+        if features is None and not study.genes.isin(signature.weights.index).any():
+            featurizer = signature.featurizer or (None if model is None else model_featurizer(model))
+            require(
+                featurizer,
+                f"holds genes, but the signature is on the features {listing(signature.weights.index, 4)}. Give a table of "
+                "those, such as the folder that project, score or deconvolve writes. For LVs, --model also serves.",
+            )
+            assert featurizer
+            features = featurizer.features(study)
         # Features in rows are read as genes would be, but must be left on their own scale.
-        inputs = replace(inputs, study=replace(inputs.study, scale="log"))
-        trained, given = (each.origin.get("fingerprint") for each in (signature, inputs))
+        features = features or Features(study.frame(), study.sheet)
+        given = features.origin.model if model is None else model_featurizer(model).model.fingerprint  # type: ignore[attr-defined]
         require(
-            not (trained and given) or trained == given,
+            not (signature.model and given) or signature.model == given,
             "these are the LVs of another model than the signature's, and its LV1 has nothing to do with theirs. "
             "Project the study on the signature's model.",
         )
-        trained, given = (each.origin.get("sets") or each.origin.get("gates") for each in (signature, inputs))
+        own, theirs = signature.featurizer, features.featurizer
         require(
-            not (trained and given)
-            or all(set(given.get(name, genes)) == set(genes) for name, genes in trained.items()),
+            not (isinstance(own, SetMeans) and isinstance(theirs, SetMeans))
+            or all(set(theirs.sets.get(name, genes)) == set(genes) for name, genes in own.sets.items()),
             "its gates or sets have the signature's names but other genes. Give the expression file itself.",
         )
-    return inputs
+    return features.as_study(study.source)
 
 
 def predict_risk(
@@ -247,33 +229,30 @@ def predict_risk(
     model: Any = None,
 ) -> Prediction:
     needed = [each.column for each in signature.covariates]
-    inputs, weights = _read(signature, data, samples, reading, model), signature.weights
+    given, weights = _read(signature, data, samples, reading, model), signature.weights
     with concerning(samples):
         require(
-            not needed or len(inputs.sheet.columns),
+            not needed or len(given.sheet.columns),
             f"this signature has the covariates {listing(needed)}. Give them in a sample sheet, with --samples.",
         )
-        clinical = covariate_terms(inputs.sheet, signature.covariates)
-    with concerning(inputs.study.source):
-        study = inputs.study.as_species(signature.reference.species)
+        clinical = covariate_terms(given.sheet, signature.covariates)
+    with concerning(given.source):
+        study = given.as_species(signature.reference.species)
         _require_enough(signature, study, _columns(signature, weights.index, study) >= 0)
-        chosen, whose = _choose_reference(signature, inputs, reference)
-        as_trained = chosen is None and _same_kind(signature, study)
-        given, study = study, _levelled(signature, study, chosen is not None)
-        study = study.normalised(signature.reference.normalisation if as_trained else None)
-        values = pd.DataFrame(_values(signature, weights.index, study))
+        chosen, whose = _whose_scale(signature, given, reference)
+        study = _normalised(
+            signature, study, as_trained=chosen is None and not signature.reference.other_kind(study)
+        )
+        values = study.align(weights.index, None, signature.keep_ids).astype(float)
         if chosen is None:
             means, sds = (
                 each[weights.index].to_numpy()
                 for each in (signature.reference.means, signature.reference.sds)
             )
         else:
-            means, sds = values[chosen].mean().to_numpy(), values[chosen].std().to_numpy()
-            # With the level taken out, a gene that was constant would seem to vary.
-            sds = np.where(
-                pd.DataFrame(_values(signature, weights.index, given)[chosen]).nunique() > 1, sds, 0
-            )
-        scores = (values.to_numpy() - means) / np.where(sds > 1e-6 * np.abs(means), sds, np.nan)
+            standard = Standard(Moments.of(values[chosen]), Moments.of(values))
+            means, sds = standard.means, standard.sds
+        scores = (values - means) / np.where(sds > 1e-6 * np.abs(means), sds, np.nan)
         measured = ~np.isnan(scores).all(axis=0)
         share = _require_enough(signature, study, measured)
     note(f"Took the means, SDs and median risk from {whose}.")
@@ -283,18 +262,18 @@ def predict_risk(
             f"from the others. They are absent or constant here: {listing(weights.index[~measured], 10)}."
         )
     scored = score_patients(signature, scores, clinical, LEAST_COVERAGE)
-    with concerning(inputs.study.source):
+    with concerning(given.source):
         require(
             scored["risk"][slice(None) if chosen is None else chosen].count(),
             "no sample has enough values for a risk.",
         )
     # Those who set the scale also set the median: the training median means nothing on another scale.
     yardstick = signature.percentiles if chosen is None else percentiles_of(scored["risk"][chosen])
-    risks = risk_table(scored, yardstick, _in_training(signature, study))
+    risks = risk_table(scored, yardstick, signature.reference.recognise(study, signature.keep_ids))
     if len(blank := risks.index[risks["risk"].isna()]):
         note(f"Gave no risk to {count(len(blank), 'sample')} with too few values: {listing(blank, 20)}.")
     described = pd.DataFrame({"weight": weights, "measured": np.where(measured, "yes", "no")})
-    return Prediction(risks, described.rename_axis("feature"), whose, yardstick, inputs.sheet, signature)
+    return Prediction(risks, described.rename_axis("feature"), whose, yardstick, given.sheet, signature)
 
 
 def _require_enough(signature: Signature, study: Study, present: np.ndarray) -> float:

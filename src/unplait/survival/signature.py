@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unplait.core.features import Featurizer
 from unplait.core.reference import Reference
 from unplait.errors import require
-from unplait.io.saved import reading_saved, write_saved
-from unplait.latent.storage import plain_index, reference_from, reference_parts
-from unplait.stats.sketch import Sketch
+from unplait.io.saved import plain_index, reading_saved, write_saved
 from unplait.survival.clinical import Covariate
+from unplait.survival.featurizers import featurizer_at, featurizer_from
 
 VERSION = 2
 
@@ -26,29 +26,28 @@ class Signature:
     factors: np.ndarray  # those inputs × a few factors: how they covary, from which absent ones are estimated
     reference: Reference  # of every input, so that another platform can be recognised
     on_genes: bool
-    keep_ids: bool
+    keep_ids: bool  # its genes are as they were written
     covariates: list[Covariate]
     clinical: pd.DataFrame  # for each covariate term: coefficient and mean
     percentiles: np.ndarray  # 0 to 100, of the training patients' risks
     method: str
-    origin: dict[str, Any]  # how features are made from expression, where that is known
-    baseline: pd.Series | None  # of steady genes, if each patient's overall level is taken out
-    sketches: list[Sketch]  # of the training patients: on all the inputs, and then on those with a weight
+    featurizer: Featurizer | None = None  # what makes its features from expression, where that is known
+    model: str | None = None  # the fingerprint of the model whose LVs they are
 
 
 def save_signature(signature: Signature, path: str | Path) -> None:
-    columns, uns = reference_parts(signature.reference)
+    columns, uns = signature.reference.parts()
     inputs = signature.reference.means.index
     columns["weight"] = signature.weights.reindex(inputs, fill_value=0.0).to_numpy()
-    if signature.baseline is not None:
-        columns["baseline"] = signature.baseline.reindex(inputs).to_numpy()
+    if signature.featurizer:
+        uns["featurizer"] = signature.featurizer.parts()
     described = {
         "on_genes": signature.on_genes,
         "keep_ids": signature.keep_ids,
         "covariates": signature.covariates,
         "clinical": signature.clinical.to_dict("split"),
         "method": signature.method,
-        "origin": signature.origin,
+        "model": signature.model,
     }
     write_saved(
         path,
@@ -59,7 +58,6 @@ def save_signature(signature: Signature, path: str | Path) -> None:
             **uns,
             "factors": signature.factors,
             "percentiles": signature.percentiles,
-            "sketches": {str(number): each.to_arrays() for number, each in enumerate(signature.sketches)},
             "signature": json.dumps(described),
         },
     )
@@ -78,11 +76,20 @@ def load_signature(path: str | Path) -> Signature:
         )
         described["covariates"] = [Covariate(*each) for each in described["covariates"]]
         described["clinical"] = pd.DataFrame(**described["clinical"], dtype=float)
-        # Version 1 has neither of these.
-        described["baseline"] = inputs["baseline"].dropna() if "baseline" in inputs else None
-        described["sketches"] = [
-            Sketch.from_arrays(arrays) for _, arrays in sorted(uns.get("sketches", {}).items())
-        ]
+        if "featurizer" in uns:
+            described["featurizer"] = featurizer_from(uns["featurizer"])
+        elif uns["format_version"] == 1:
+            sources, described["keep_ids"] = (
+                described.pop("origin"),
+                described["keep_ids"] and described["on_genes"],
+            )
+            described |= {"featurizer": featurizer_at(sources), "model": sources.get("fingerprint")}
         return Signature(
-            weights, uns["factors"], reference_from(data), percentiles=uns["percentiles"], **described
+            weights, uns["factors"], Reference.from_saved(data), percentiles=uns["percentiles"], **described
         )
+
+
+def sources_of(path: str | Path) -> dict[str, Any]:
+    """The files that a signature of version 1 reads when it is opened. Later ones read none."""
+    with reading_saved(path, "survival_signature", VERSION) as data:
+        return dict(json.loads(data.uns["signature"]).get("origin", {}))

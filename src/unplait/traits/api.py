@@ -25,9 +25,6 @@ def associate_genotypes(
     samples: Sheet | None = None,
     *,
     covariates: str | Sequence[str] | None = None,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
     **options: Any,
 ) -> "Associations":
     """Test each column of a samples × features table against each variant.
@@ -38,9 +35,8 @@ def associate_genotypes(
     """
     from unplait.traits.association import associate
 
-    return associate(
-        traits, genotypes, samples, Scan(_listed(covariates), **options), Reading(scale, species, keep_ids)
-    )
+    reading, options = Reading.among(options)
+    return associate(traits, genotypes, samples, Scan(_listed(covariates), **options), reading)
 
 
 def remove_lvs(
@@ -51,9 +47,7 @@ def remove_lvs(
     *,
     keep: str | int | Sequence[str | int] | None = None,
     protect: str | Sequence[str] | None = None,
-    scale: str | None = None,
-    species: str | None = None,
-    keep_ids: bool = False,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Log expression, samples × genes, with some LVs regressed out. The options are those of `unplait remove`."""
     from unplait.latent.exchange import open_model
@@ -64,9 +58,7 @@ def remove_lvs(
 
     model = open_model(model)
     with recording() as notes:
-        study = load_for(model, data, Reading(scale, species, keep_ids))
+        study = load_for(model, data, samples, Reading(**reading))
         with concerning(study.source):
-            removal = remove_from(
-                model, study, study.sheet(samples), _listed(lvs), _listed(keep), _listed(protect)
-            )
+            removal = remove_from(model, study, _listed(lvs), _listed(keep), _listed(protect))
     return remembering(removal.study, notes)

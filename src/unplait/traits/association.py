@@ -9,19 +9,22 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtri
 
-from unplait.comparison.measurements import Measurements, load_measurements
+from unplait.core.batches import batch_columns, indicators
 from unplait.core.covariates import column_terms, with_intercept
-from unplait.core.levels import as_labels, subject_column
+from unplait.core.features import Features
+from unplait.core.levels import as_labels
 from unplait.core.study import Data
+from unplait.core.subjects import person_column
 from unplait.errors import concerning, count, listing, require
 from unplait.io.features import feature_file
 from unplait.io.results import read_record
 from unplait.io.sheets import Sheet
 from unplait.notes import note
+from unplait.prepare.features import load_features
 from unplait.prepare.loading import as_table
 from unplait.prepare.reading import Reading
 from unplait.stats.fdr import benjamini_hochberg
-from unplait.stats.linear import by_missingness
+from unplait.stats.linear import by_missingness, with_independent
 from unplait.traits.adjustment import Adjustment, adjustment_of, structure_of
 from unplait.traits.control import controlled
 from unplait.traits.genotypes import Genotypes, Source, genotypes_of, open_genotypes
@@ -52,17 +55,20 @@ def associate(
     positions = None if options.positions is None else read_positions(options.positions)
     with concerning(genotypes):
         source = open_genotypes(genotypes)
-    data = load_measurements(
+    data = load_features(
         traits if samples is not None else _oriented(traits, source, reading), samples, reading
     )
     with concerning(samples):
         covariates = column_terms(data.sheet, options.covariates or [])
+        batches = batch_columns(data.sheet, options.batch, covariates, data.origin.batch)
         people = _people(data.sheet, covariates, options.subject, source.names)
     with concerning(genotypes):
         opened = genotypes_of(source, pd.Index(people.unique()), options.field, options.keep_filtered)
         _note_matching(people, opened)
     with concerning(samples):
-        values, design = _by_person(data, people[people.isin(opened.samples)], opened.samples, covariates)
+        values, design = _by_person(
+            data, people[people.isin(opened.samples)], opened.samples, covariates, batches
+        )
     with concerning(genotypes):
         structure = structure_of(source, pd.Index(people.unique()), opened.samples, options)
     values, design = _by_genome(values, design, structure.genomes)
@@ -96,10 +102,7 @@ def _people(
     sheet: pd.DataFrame, covariates: dict[str, str], subject: str | None, known: set[str]
 ) -> pd.Series:
     """For each sample that can be used, the id of its person. The genotypes may go by the subjects' ids or the samples'."""
-    if (absent := sheet.attrs.get("absent")) and (covariates or subject):
-        note(f"Left out {count(len(absent), 'sample')} not in the sheet.")
-        sheet = sheet.drop(index=absent)
-    own, column = sheet.index.to_series(), subject_column(sheet, subject, covariates)
+    own, column = sheet.index.to_series(), person_column(sheet, subject, covariates)
     if column is None:
         return own
     people = as_labels(column)
@@ -124,11 +127,15 @@ def _note_matching(people: pd.Series, genotypes: Genotypes) -> None:
 
 
 def _by_person(
-    data: Measurements, people: pd.Series, order: pd.Index, columns: dict[str, str]
+    data: Features, people: pd.Series, order: pd.Index, columns: dict[str, str], batches: list[pd.Series]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     sheet, values = data.sheet.loc[people.index], data.values.loc[people.index]
-    note(f"Adjusted for {listing(columns, 30)}." if columns else "Adjusted for no covariates.")
-    design = pd.DataFrame(with_intercept(sheet, columns), people.index)
+    names = [*columns, *(f"the batch {batch.name!r}" for batch in batches)]
+    note(f"Adjusted for {listing(names, 30)}." if names else "Adjusted for no covariates.")
+    matrix = with_intercept(sheet, columns)
+    for batch in batches:
+        matrix = with_independent(matrix, indicators(batch[people.index]))
+    design = pd.DataFrame(matrix, people.index)
     if people.is_unique:
         values, design = values.set_axis(people), design.set_axis(people)
     else:
@@ -199,7 +206,7 @@ def _assemble(
     label_names: list[str],
     positions: pd.DataFrame | None,
     values: pd.DataFrame,
-    data: Measurements,
+    data: Features,
     adjustment: Adjustment,
 ) -> Associations:
     hits, tested = tally.prune(), tally.statuses[:, TESTED]
@@ -260,7 +267,7 @@ def _assemble(
         }
     )
     dosages = pd.DataFrame(tally.leading.T, values.index, values.columns)
-    return Associations(table, traits, quantiles, values, dosages, total, data.model, adjustment)
+    return Associations(table, traits, quantiles, values, dosages, total, data.origin.model, adjustment)
 
 
 def _inflation(above_median: np.ndarray, tested: np.ndarray) -> np.ndarray:

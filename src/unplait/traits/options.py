@@ -10,6 +10,8 @@ from unplait.errors import require, require_choice
 class Scan:
     covariates: list[str] | None = None
     """Columns of the sample sheet to adjust for, such as sex, age and batch: sex,age,C(batch)."""
+    batch: str | None = None
+    """The column of batches to adjust for, or none. By default one plainly called a batch."""
     subject: str | None = None
     """The column with each sample's id among the genotypes. Samples of one person are averaged."""
     transform: str = "rank"

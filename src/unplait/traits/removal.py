@@ -60,11 +60,11 @@ def _variance_lost(before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
 def remove_from(
     model: Model,
     study: Study,
-    sheet: pd.DataFrame,
     lvs: Sequence[str | int],
     keep: Sequence[str | int],
     protect: Sequence[str],
 ) -> Removal:
+    sheet = study.sheet
     removed, kept, columns = _keys(model, lvs), _keys(model, keep), column_terms(sheet, protect)
     require(removed, "no LV was chosen. Name one with --lv.")
     require(
@@ -94,7 +94,7 @@ def remove_from(
         len(reduced_svd((both - both.mean(axis=0)) / both.std(axis=0) / 1e4)[1]) == terms,
         f"the effects of {listing([*removed, *kept, *columns], 20)} cannot be told apart in these samples. Leave one out.",
     )
-    study = study.normalised()
+    study = study.log()
     before = pd.DataFrame(study.values[:], study.samples, study.genes, copy=False)
     after = pd.DataFrame(without(before.to_numpy(float), nuisance, protected), before.index, before.columns)
     if len(lost := after.columns[after.isna().all()]):
@@ -117,8 +117,16 @@ def remove_from(
         note(
             f"Over a quarter of the variance of {listing(along, 20)} went too, through correlation. --keep protects an LV."
         )
+    spent = used[removed].add_suffix(f" of model {model.fingerprint[:6]}")
+    if (earlier := study.origin.covariates) is not None:
+        spent = spent.combine_first(earlier.reindex(spent.index))
     return Removal(
-        replace(study, values=after.to_numpy(), genes=after.columns),
+        replace(
+            study,
+            values=after.to_numpy(),
+            genes=after.columns,
+            origin=replace(study.origin, covariates=spent),
+        ),
         used[removed],
         _variance_lost(before, after).rename_axis("gene"),
         table.rename_axis("lv"),

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from unplait.core.formula import formula_of, term
 from unplait.genes.collections import COLLECTIONS, DEFAULT
 from unplait.web import map_forms, outcome_forms
 from unplait.web.catalogue import Result
 from unplait.web.columns import is_groups, varies
-from unplait.web.forms import Form, Source, Unanswerable, option
+from unplait.web.forms import Form, Source, option
 from unplait.web.problems import NotFound
 
 
@@ -88,7 +89,7 @@ def analyse(form: Form) -> list[str]:
     by = form.column(
         "by", "Compare by", study, varies, study.group, none=None if study.group else "No comparison"
     )
-    _term(by)
+    term(by)
     if not by:
         form.hint = "With no groups to compare, this finds the signals and does not test them."
     words = [
@@ -173,7 +174,7 @@ def compare(form: Form) -> list[str]:
         if reference
         else {"pearson": "Pearson's correlation", "spearman": "Spearman's correlation"}
     )
-    test, terms = form.choice("test", "Test", tests), [_term(by)]
+    test, terms = form.choice("test", "Test", tests), [term(by)]
     if test == "moderated":
         others = {
             column["name"]: column["name"]
@@ -192,22 +193,15 @@ def compare(form: Form) -> list[str]:
         adjusted = form.several(
             "adjusted", "Adjust for", {name: name for name in others if name != crossed}, []
         )
-        terms = [" * ".join(map(_term, filter(None, [by, crossed]))), *map(_term, adjusted)]
+        terms = [" * ".join(map(term, filter(None, [by, crossed]))), *map(term, adjusted)]
     return [
         "compare",
         *source.words,
-        *option("--design", "~ " + " + ".join(terms)),
+        *option("--design", formula_of(terms)),
         *option("--reference", reference),
         *option("--subject", subject),
         *option("--test", test != "moderated" and test),
     ]
-
-
-def _term(column: str) -> str:
-    # A formula is code, so a name must not be able to end its own quotes.
-    if "`" in column or "~" in column:
-        raise Unanswerable(f"The column {column} cannot be used in a design. Rename it without ` and ~.")
-    return column if column.isidentifier() else f"`{column}`"
 
 
 def deconvolve(form: Form) -> list[str]:

@@ -4,7 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from unplait.core.levels import OUTCOME, as_labels, is_grouping, ordered_levels, subject_column
+from unplait.core.columns import is_grouping, is_named
+from unplait.core.levels import as_labels, ordered_levels
+from unplait.core.subjects import find_subjects
 from unplait.notes import prefixed
 
 MOST_LEVELS = 30
@@ -13,7 +15,7 @@ MOST_LEVELS = 30
 def describe_columns(sheet: pd.DataFrame) -> list[dict[str, Any]]:
     described = []
     with prefixed(None):
-        subject = getattr(subject_column(sheet, None), "name", None)
+        subject = getattr(find_subjects(sheet, None), "name", None)
     for name, column in sheet.items():
         distinct, numeric = int(column.nunique()), pd.api.types.is_numeric_dtype(column)
         counts = as_labels(column).value_counts() if 0 < distinct <= MOST_LEVELS else None
@@ -37,7 +39,13 @@ def describe_columns(sheet: pd.DataFrame) -> list[dict[str, Any]]:
 def likely_group(columns: list[dict[str, Any]]) -> str | None:
     groupings = [column["name"] for column in columns if column["grouping"]]
     return min(
-        groupings, key=lambda name: (not OUTCOME.fullmatch(name), not OUTCOME.search(name)), default=None
+        groupings,
+        key=lambda name: (
+            not is_named(name, "outcome"),
+            len(name.split()) > 1,
+            is_named(name, "batch", "event", "background"),
+        ),
+        default=None,
     )
 
 

@@ -91,7 +91,7 @@ def _load(paths: tuple[Path, ...], reading: Reading, stamps: tuple[int, ...]) ->
     from unplait.prepare.loading import load_study
 
     with recording() as notes:
-        return load_study(list(paths), reading), notes
+        return load_study(list(paths), None, reading), notes
 
 
 class Datasets:
@@ -226,7 +226,7 @@ def _understand(dataset: Dataset) -> dict[str, Any]:
     }
     try:
         with recording() as more, concerning(dataset.sheet):
-            columns = describe_columns(study.sheet(dataset.sheet))
+            columns = describe_columns(study.chosen(dataset.sheet).sheet)
     except InputError as error:
         return found | {"problem": str(error)}
     return found | {"columns": columns, "likely_group": likely_group(columns), "notes": [*notes, *more]}

@@ -20,9 +20,9 @@ def _measured(source: Source, state: str, subject: str, condition: str, levels: 
 
     assert source.dataset
     with prefixed(None):
-        study = source.dataset.study()[0]
+        study = source.dataset.study()[0].chosen(source.sheet)
         pairing = pair_samples(
-            study.sheet(source.sheet), subject if condition else None, condition or None, list(levels) or None
+            study.sheet, subject if condition else None, condition or None, list(levels) or None
         )
         return measure_genes(study, pairing, "z", None, Workspace()).statistics
 

@@ -193,13 +193,12 @@ def _files_named(origin: Any) -> Iterator[Path]:
 
 
 def risk(form: Form) -> list[str]:
-    from unplait.survival.signature import load_signature
+    from unplait.survival.signature import sources_of
 
     signature = form.result(
         "signature", "Signature", is_signature, "This needs a survival signature. Learn one first."
     )
-    # A signature on LVs or cell fractions reads the files that made those.
-    origin = load_signature(signature.whole()).origin
+    origin = sources_of(signature.whole())
     for path in _files_named([origin.get(key) for key in ("model", "reference", "fractions")]):
         require(
             form.site.catalogue.serves(path) or path.resolve().is_relative_to(form.site.datasets.folder),

@@ -38,7 +38,7 @@ class SamplePages:
         else:
             self.samples, self.features = self.whole().axes
         self.sheet = result_sheet(result).reindex(self.samples)
-        self.names = describe_features(path)[0].get("name", pd.Series(dtype=object))
+        self.names = describe_features(path).get("name", pd.Series(dtype=object))
         self.unit = {"activities": "activity", "fractions": "fraction", "scores": "score"}.get(
             path.stem, "mean"
         )

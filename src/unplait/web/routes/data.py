@@ -91,7 +91,10 @@ def sheet(site: TheSite, key: str) -> EditedSheet:
         f"the app edits sheets of up to {MOST_SAMPLES_EDITED:,} samples.",
     )
     with prefixed(None):
-        table = study.sheet(dataset.sheet if "columns" in dataset.state.get("understood", {}) else None)
+        table = study.chosen(
+            dataset.sheet if "columns" in dataset.state.get("understood", {}) else None
+        ).sheet
+    table = table.reindex(study.samples)
     text = pd.DataFrame({name: as_labels(column) for name, column in table.items()}, table.index)
     return EditedSheet(
         columns=list(table.columns),
