@@ -268,5 +268,5 @@ def test_logs_in_other_bases():
     for logs in (np.log1p(per_million), np.log10(per_million + 1), np.log2(per_million + 1)):
         found = unplait.deconvolve(logs, signature=profiles, signature_scale="linear", permutations=0)
         assert found.fractions.to_numpy() == pytest.approx(truth.to_numpy(), abs=0.01)
-    with pytest.raises(InputError, match="hardly be in base 2"):
+    with pytest.raises(InputError, match="too low to be in base 2"):
         unplait.deconvolve(np.log10(expression + 50), signature=profiles)

@@ -7,7 +7,8 @@ import pytest
 from helpers import documented, follow, planted, run, save, tsv
 
 import unplait
-from unplait.overview.agreement import Lens, group_signals, pair_features
+from unplait.core.features import Features
+from unplait.overview.agreement import group_signals, pair_features
 
 
 def test_demo_finds_interferon_through_two_lenses(tmp_path):
@@ -68,8 +69,8 @@ def test_a_wrong_design_is_refused(counts):
 def test_moving_together_without_shared_genes_is_not_one_signal():
     values = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 1)) * [1, 1.1], columns=["a", "b"])
     lenses = {
-        "latent": Lens(values[["a"]].add_prefix("LV"), {}, {"LVa": ["x", "y", "z"]}),
-        "map": Lens(values, {}, {"a": ["p", "q"], "b": ["x", "y"]}),
+        "latent": Features(values[["a"]].add_prefix("LV"), values[[]], genes={"LVa": ["x", "y", "z"]}),
+        "map": Features(values, values[[]], genes={"a": ["p", "q"], "b": ["x", "y"]}),
     }
     assert group_signals(pair_features(lenses))["feature"].to_list() == ["LVa", "b"]
     assert group_signals(pair_features({"map": lenses["map"]})).empty

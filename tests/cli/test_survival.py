@@ -93,8 +93,9 @@ def test_a_signature_on_features_predicts_from_expression(here, verb):
         assert run("fit", "other.tsv", *options[verb], "-o", "rival", "--no-report") is None
         assert "another model" in run(*predict, "wrong", "rival")
         shutil.move("fit", "moved")
-        assert "--model" in run(*predict, "wrong", "other.tsv")
-        assert run(*predict, "found", "other.tsv", "--model", "moved") is None
+        for more in ([], ["--model", "moved"]):
+            assert run(*predict, "found", "other.tsv", *more) is None
+            assert tsv("found/risk.tsv").risk.equals(tsv("new/risk.tsv").risk)
         assert run("enrich", "moved", "--sets", "sets.gmt", "-o", "lvs", "--no-report") is None
         assert {f"planted {number}" for number in range(4)} <= set(tsv("lvs/lists.tsv").name)
 

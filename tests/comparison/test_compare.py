@@ -9,7 +9,7 @@ import unplait
 from unplait import InputError, compare, meta_analyse
 from unplait.data import FOLDER
 
-LOGS, SHEET = from_r("logs").T, from_r("sheet")
+LOGS, SHEET = from_r("logs").T, from_r("sheet").drop(columns="batch")
 PAIRS = SHEET.assign(person=np.repeat(np.arange(9), 2))
 
 

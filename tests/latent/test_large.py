@@ -20,12 +20,13 @@ from scipy import sparse
 
 import unplait
 from unplait import PLIER, InputError
+from unplait.core import blocks
 from unplait.io import conversion, lazy, workspace
 from unplait.io.resources import Resources
 from unplait.latent import gram
 from unplait.latent.algebra import ridge_inverse, symmetric_product
 from unplait.latent.summary import Summary
-from unplait.prepare import blocks, loading
+from unplait.prepare import loading
 
 LOGS, SETS, TRUTH = planted(samples=300)
 STUDY = pd.Series(np.repeat(list("abcdef"), [20, 130, 30, 40, 70, 10]), LOGS.index, name="study")
@@ -300,7 +301,7 @@ DYING = """
 import os, sys
 from unplait.cli import main
 from unplait.io import workspace
-from unplait.prepare import blocks
+from unplait.core import blocks
 blocks._FEWEST_ROWS, blocks.BLOCK_VALUES, workspace.CHECKPOINT_SECONDS = 64, 1, 0
 save, left = workspace.Workspace.save, [25 if sys.argv[1] == "solver" else 2]
 def dying(self, stage, *arguments, **options):

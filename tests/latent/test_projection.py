@@ -30,7 +30,7 @@ def test_formulas(study, fitted):
     )
     on_controls = project(fitted, part, sheet, reference="group=control").activities
     np.testing.assert_allclose(
-        on_controls, by_formula(fitted, (part - part[:15].mean()) / part[:15].std(), share), atol=1e-5
+        on_controls, by_formula(fitted, (part - part[:15].mean()) / part.std(), share), atol=1e-5
     )
 
 

@@ -48,7 +48,7 @@ class Deconvolution:
         features = Features(
             estimate.fractions,
             study.sheet,
-            study.origin.derived(kind),
+            study.origin_of(kind),
             genes=deconvolver.marker_genes,
             featurizer=Fractions(deconvolver),
         )

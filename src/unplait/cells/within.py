@@ -188,7 +188,7 @@ _TEST_COLUMNS = ["gene", "contrast", "effect", "relative", "t", "p", "fdr"]
 def _remembering(
     table: pd.DataFrame, in_fit: pd.DataFrame, origin: Origin, sheet: pd.DataFrame
 ) -> pd.DataFrame:
-    return remember(table.copy(), origin, sheet, (table, in_fit))
+    return remember(table.copy(), origin, sheet, (table, in_fit), left_out=True)
 
 
 def _adjusted_test(

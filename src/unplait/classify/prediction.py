@@ -79,7 +79,7 @@ def predict(
     sheet, chosen = study.sheet, reference
     if isinstance(reference, pd.DataFrame):
         own = load_study(reference, None, replace(reading, where=None, exclude=None), lambda: recipe.genes)
-        chosen = Controls.of(own, own.normalisation(), None)
+        chosen = Controls.of(own, np.ones(len(own.samples), bool))
     elif isinstance(reference, Reference):
         chosen = Controls(reference, None)
     elif isinstance(reference, str | Path):
@@ -98,11 +98,8 @@ def predict(
                 "a reference mask needs True or False for each sample.",
             )
             _check_size(int(mask.sum()), FEWEST_CONTROLS + 1)
-            normalisation = study.normalisation()
-            found = _features(recipe, study, study.normalised(normalisation), mask, given)
-            chosen = Controls.of(
-                study.of_samples(np.flatnonzero(mask)), normalisation, None if given is None else given[mask]
-            )
+            found = _features(recipe, study, study.log(), mask, given)
+            chosen = Controls.of(study, mask, given)
         probabilities, coverage = _score(classifier, found, study)
     unlike = _marks(classifier, found["expression"], probabilities)
     calls = _calls(classifier, probabilities, unlike)
@@ -167,9 +164,9 @@ def _against_saved(
         note(
             "This reference holds only means and SDs, which serve for expression alone. That of 'classify predict' serves all features."
         )
-    sds = reference.sds.to_numpy()
+    sds = (reference.sds if reference.control_sds is None else reference.control_sds).to_numpy()
     # The SDs go along as one more row, to be lined up with the classifier's genes in the same way.
-    rows = np.vstack([reference.standardise(study) * sds, sds])
+    rows = np.vstack([reference.standardise(study) * reference.sds.to_numpy(), sds])
     values = replace(study, values=rows, genes=known).align(recipe.genes, recipe.species).astype(np.float32)
     size = np.array(reference.n_samples)
     scores = z_scores(values[:-1], values[-1] ** 2 * (size - 1), size, typical_variance(values[-1]))

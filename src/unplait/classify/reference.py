@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from unplait.core.normalisation import Normalisation
 from unplait.core.reference import VERSION, Reference
 from unplait.core.study import Study
 from unplait.io.saved import plain_index, reading_saved
@@ -24,13 +23,13 @@ class Controls:
     fractions: pd.DataFrame | None = None  # if they were measured
 
     @classmethod
-    def of(cls, study: Study, normalisation: Normalisation, fractions: pd.DataFrame | None) -> "Controls":
-        fitted = Reference.fit(study.normalised(normalisation), normalisation)
+    def of(cls, study: Study, mask: np.ndarray, fractions: pd.DataFrame | None = None) -> "Controls":
+        normalisation = study.normalisation()
+        fitted = Reference.fit(study.normalised(normalisation), normalisation, mask)
         # Every gene is listed, since the values are kept as they were read.
-        reference = replace(
-            fitted, means=fitted.means.reindex(study.genes), sds=fitted.sds.reindex(study.genes)
+        return cls(
+            fitted.on(study.genes), study.values[:][mask], None if fractions is None else fractions[mask]
         )
-        return cls(reference, study.values[:], fractions)
 
     def after(self, study: Study) -> tuple[Study, np.ndarray]:
         """The study's samples and then these, on the genes that both have; and a mask of these."""

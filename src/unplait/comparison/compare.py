@@ -26,6 +26,8 @@ from unplait.notes import note, prefixed
 from unplait.prepare.features import load_features
 from unplait.prepare.reading import Reading
 
+_FEWEST_FOR_SDS = 10
+
 
 class Stratum(NamedTuple):
     name: str | None
@@ -130,7 +132,17 @@ def _test(stratum: Stratum, question: Question, moderated: bool) -> Tables:
 
 
 def _refuse_scaling_on_a_group(data: Features, design: Design) -> None:
-    """Residuals' z-scores that have lost their folder still show that they were scaled on the controls."""
+    """The SDs of a few controls fit them better than anyone else, so any other group looks different."""
+    name, _, level = (data.origin.scaled_on or "").partition("=")
+    for variable, title in design.titles.items():
+        if title.casefold() == name.strip().casefold():
+            controls = design.data[variable].astype(str).str.casefold() == level.strip().casefold()
+            require(
+                not 0 < controls.sum() < _FEWEST_FOR_SDS,
+                f"an earlier release scaled these values by the SDs of the {controls.sum()} samples with {name}={level} "
+                "alone, which makes any other group look different. Run 'unplait project' or 'unplait score' again.",
+            )
+    # Residuals' z-scores that have lost their folder still show it.
     some = data.values.iloc[:, :: max(1, data.values.shape[1] // 200)]
     for variable in filter(design.levels, design.data) if some.shape[1] >= 100 else ():
         first = some[(design.data[variable] == design.levels(variable)[0]).to_numpy()]
@@ -149,7 +161,7 @@ def _changes(data: Features, question: Question) -> tuple[Features, dict[str, pd
     """Each later sample less its subject's baseline; and likewise each batch's columns."""
     sheet = data.sheet
     used = list(Formula.parse(question.design, sheet).titles.values())
-    subjects = find_subjects(sheet, question.subject)
+    subjects = find_subjects(sheet, question.subject, known=data.origin.subject)
     require(subjects is not None, "--baseline needs --subject, to know whose baseline each sample has.")
     assert subjects is not None
     at_start = select_samples(sheet, str(question.baseline))

@@ -15,6 +15,9 @@ from unplait.errors import require
 from unplait.stats.arrays import mean_of_seen
 from unplait.stats.linear import JointTest, Tests, fit_contrasts, voom_weights
 
+# Among more features, moderation itself learns that their variances are unlike.
+_MOST_AMOUNTS = 100
+
 
 def linear_tests(data: Features, question: Question, design: Design, moderated: bool) -> Tables:
     contrasts = standard_contrasts(design)
@@ -69,8 +72,7 @@ def share_a_scale(data: Features) -> bool:
     if data.origin.kind in ("fractions", RESIDUALS):
         return False
     values = data.values.to_numpy()
-    if data.origin.kind or np.any(values < 0):
+    if data.origin.kind or values.shape[1] > _MOST_AMOUNTS or np.any(values < 0):
         return True
-    means = mean_of_seen(values, axis=0)
-    means = means[means > 0]
+    means = mean_of_seen(values, axis=0)[np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)]
     return not len(means) or bool(means.max() < 10 * means.min() and np.nanmax(values) > 1)

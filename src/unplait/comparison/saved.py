@@ -17,6 +17,7 @@ from unplait.io.results import is_as_written, read_record
 from unplait.io.sheets import read_samples
 
 TABLE, VALUES = "comparison.tsv", "values.parquet"
+NOT_OF_GENES = "this comparison is not of genes, so it has no gene sets to test."
 NEEDS_SAMPLES = (
     "Genes rise and fall together, so a test of gene sets needs the samples. Run 'unplait compare' on the expression "
     "again, or give the expression to 'unplait gsea' with --samples and --by."
@@ -51,6 +52,7 @@ def load_samples(folder: Path) -> tuple[pd.DataFrame, Features, Question]:
     """The table, and the values and the question that gave it."""
     record, sheet = read_record(folder) or {}, result_file(folder, "samples")
     with concerning(folder):
+        require("origin" not in record or "question" in record, NOT_OF_GENES)
         require(
             "question" in record and sheet and (folder / VALUES).is_file(),
             f"does not hold the samples of a comparison of genes. {NEEDS_SAMPLES}",

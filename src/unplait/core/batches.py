@@ -42,23 +42,28 @@ def batch_columns(
 ) -> list[pd.Series]:
     """The batches to adjust for, as labels, the broadest first.
 
-    They are the column `named`, or none for "none". By default they are the column that the values were `corrected`
-    for, and those plainly called a batch that put the samples in groups, unless they are `used` for something else.
+    They are the column that the values were `corrected` for, with the one `named` or else those plainly called a
+    batch that put the samples in groups, unless they are `used` for something else. "none" says that there are none.
     """
-    if named and (named.casefold() != "none" or named in sheet):
+    if named and named.casefold() == "none" and named not in sheet:
+        return []
+    if named:
         column = sheet_column(sheet, named)
         require(
             not column.is_unique,
             f"column {column.name!r} has another value for each sample, so it cannot be the batch.",
         )
-        return [] if column.name in used else [as_labels(column)]
+        chosen = {column.name}
+    else:
+        chosen = {
+            name
+            for name, column in sheet.items()
+            if is_named(name, "batch") and column.nunique() <= column.count() * 2 / 3
+        }
     columns = [
         as_labels(column).fillna("")
         for name, column in sheet.items()
-        if not named
-        and name not in used
-        and column.nunique() > 1
-        and (name == corrected or (is_named(name, "batch") and column.nunique() <= column.count() * 2 / 3))
+        if name in {*chosen, corrected} and name not in used and column.nunique() > 1
     ]
     return sorted(columns, key=pd.Series.nunique)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import pandas as pd
 
 _BATCHES = (
-    r"batch\d*|plate|lane|flow ?cell|chip|slide|run|study|data ?set|"
+    r".*batch(es)?( ?\d+)?|plate|lane|flow ?cell|chip|slide|run|study|data ?set|"
     r"(scan|run|processing|extraction|sequencing|hybridi[sz]ation) ?date"
 )
 _PEOPLE = r"u?subj(ect)?|patient|pt|donor|participant|individual|volunteer|person|animal|mouse|rat"
@@ -19,7 +19,7 @@ _ROLES = {
     "time": r".*(time|hour|day|week|month|visit).*",
     "biology": (
         r"(sub)?type|tissue|organ|site|region|location|compartment|fraction|lineage|cluster|state|stage|grade|histology|"
-        r"strain|diet|dose|drug|compound|agent|stimul\w+|infection|response|arm|source|target|construct|sirna|shrna"
+        r"strain|diet|dose|drug|compound|agent|stimul\w+|infection|response|arm|target|construct|sirna|shrna"
     ),
     "background": r"sex|gender|age|race|ethnicity|ancestry|site|cent(re|er)|lab|platform|instrument|rep(licate)?|channel",
     "event": r"event|dead|death|deceased|died|censor\w*|vital status|(os|pfs|rfs|dfs|dss|efs|survival)( status)?",
@@ -38,7 +38,7 @@ def is_named(name: object, *roles: str) -> bool:
     """Whether the name fits one of the roles: batch, person, unit, outcome, time, biology, background or event."""
     words = _words(str(name))
     # "Age of patient" and "days since visit" are about their first word.
-    words = re.split(r" (?:of|per|by|in|from|for) ", words)[0]
+    words = re.split(r" (?:of|per|by|in|on|at|from|for|since|after) ", words)[0]
     return any(re.fullmatch(rf"(.* )?({_ROLES[role]})", words) for role in roles)
 
 

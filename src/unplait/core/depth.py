@@ -5,6 +5,7 @@ import numpy as np
 # Most genes of a smaller panel may move together for a biological reason.
 FEWEST_GENES, _FEWEST_FOR_A_MODEL = 1000, 250
 _MOST_SAMPLES, _MOST_ANCHORS, _FEWEST_ANCHORS = 400, 1000, 50
+_MOST_PLATFORMS = 12
 # Against a steady gene's SD: that of the samples' levels, and the farthest level.
 _SPREAD, _FARTHEST = 0.25, 2.5
 # The biweight ignores a gene beyond this many SDs of the genes that it heeds, or about 3 SDs of normal noise.
@@ -34,8 +35,11 @@ def find_anchors(
     means = np.nanmean(values, axis=0)
     values -= means
     if batches is not None:
-        for batch in np.unique(codes := batches[rows][whole]):
+        spread, labels = np.nanstd(values), np.unique(codes := batches[rows][whole])
+        for batch in labels:
             values[codes == batch] -= np.nan_to_num(values[codes == batch]).mean(axis=0)
+        if len(labels) > _MOST_PLATFORMS and np.nanstd(values) < spread / 2:
+            return None  # a compendium, whose studies have no steady genes in common
     low, middle, high = np.array_split(np.argsort(means, kind="stable"), 3)
     # Genes that differ between the groups vary more, so they drop out of the anchors and cannot drag the level.
     steady = high = high if len(genes) >= 3 * _FEWEST_ANCHORS * 2 else np.concatenate([low, middle, high])

@@ -60,6 +60,11 @@ class Design:
         any name. The columns `besides` are used for something else.
         """
         design, origin = cls.exactly(sheet, formula, references, as_groups=as_groups), origin or Origin()
+        require(
+            not origin.fit_lost,
+            "residuals can be tested only with the fit that made them. Start from the table as 'unplait residuals' "
+            "writes it now, in its folder, or as residual_profiles returns it.",
+        )
         used = [*design.titles.values(), *besides]
         if subject and subject.casefold() != "none":
             used.append(title := str(sheet_column(sheet, subject).name))
@@ -77,7 +82,9 @@ class Design:
                 f"{listing(sheet.index[covariates.isna().any(axis=1)])}. Keep the ids as they were.",
             )
             design = design.adjusted_for(covariates.to_numpy(float), listing(covariates.columns))
-        subjects = find_subjects(sheet, subject, [*used, *design.batches], values, design.matrix)
+        subjects = find_subjects(
+            sheet, subject, [*used, *design.batches], values, design.matrix, origin.subject
+        )
         return replace(design, subjects=None if subjects is None or subjects.is_unique else subjects)
 
     @classmethod
@@ -159,7 +166,7 @@ class Design:
     ) -> "Design":
         """`columns` stand for the batch in the matrix; by default, one for each label. The `intercept` may be tested too."""
         name = f"the batch {column.name!r}"
-        remedy = " If it is no batch, or its effect is known to be small, say --batch none."
+        remedy = " If it is no batch, or its effect is known to be small, say --batch none. --where can leave out a group that has a batch to itself."
         adjusted = self.adjusted_for(
             indicators(column) if columns is None else columns, name, remedy, intercept
         )

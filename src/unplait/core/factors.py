@@ -11,8 +11,8 @@ from unplait.core.formula import formula_of, term
 from unplait.core.levels import as_labels
 from unplait.stats.linear import rank_of
 
-_VITAL = re.compile(r"(\d:)?(alive|living|dead|deceased|died|censored)", re.I)
-_FOLLOW_UP = re.compile(r".*(surviv|follow|^(os|pfs|rfs|dfs|dss|efs)(\b|_)).*", re.I)
+_VITAL = re.compile(r"(\d:)?(alive|living|dead|deceased|died)", re.I)
+_FOLLOW_UP = re.compile(r".*(surviv|follow|(?<![a-z])(os|dss|[a-z]{1,2}f[si])(?![a-z])).*", re.I)
 _MOST_TIMES = 6
 
 
@@ -75,7 +75,8 @@ def _are_crossed(first: pd.Series, second: pd.Series) -> bool:
 def _is_survival(column: pd.Series, sheet: pd.DataFrame) -> bool:
     """Those who are censored have not had the event yet, so they are no group."""
     labels = as_labels(column.dropna())
-    if labels.str.fullmatch(_VITAL).all() or is_named(column.name, "event"):
+    censored = labels.str.contains("censor", case=False).any()
+    if censored or labels.str.fullmatch(_VITAL).all() or is_named(column.name, "event"):
         return True
     followed = any(
         pd.api.types.is_numeric_dtype(other)

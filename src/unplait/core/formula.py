@@ -59,7 +59,7 @@ class Formula:
         plain = re.sub(grouped, r"\1", text)
         if re.search(rf"\b(?:{_AS_GROUPS})\(", plain):
             raise unreadable(formula)
-        return cls(formula, plain, titles, set(re.findall(grouped, text)))
+        return cls(formula, plain.replace("^", "**"), titles, set(re.findall(grouped, text)))
 
     def without(self, title: str) -> "Formula":
         variable = next((name for name, known in self.titles.items() if known == title), None)

@@ -1,6 +1,7 @@
 """The levels of a sample sheet's column: their order, and which is the reference."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ REFERENCES = [
         r"(healthy|normal|negative|untreated)?.?(control|ctrl|ctl)|reference|ref",
         r"healthy(.?(donor|subject|volunteer))?|hc|normal|placebo|sham|wt|wild.?type|baseline|parental|na[iï]ve|"
         r"un.?(treated|trt|stim(ulated)?|infected|exposed|vaccinated|induced|transfected|affected)|"
-        r"veh(icle)?|mock|dmso|pbs|saline|(empty.?)?vector|non.?target(ing)?|ntc|"
+        r"veh(icle)?|mock|dmso|pbs|saline|(empty.?)?vector|non.?(target(ing)?|tumou?r)|ntc|"
         r"(si|sh|sg)?.?(nc|scr(ambled?)?)|(si|sh|sg).?(control|ctrl|ctl|nt|luc|gfp)",
         r"none|no|false|negative|before|pre|pre.?treatment",
     )
@@ -58,10 +59,21 @@ def ordered_levels(column: pd.Series, reference: str | None = None) -> list[str]
         first = next(iter(levels), None)
     else:
         levels = sorted(sorted(present), key=_natural)
-        first = next((level for pattern in REFERENCES for level in levels if pattern.fullmatch(level)), None)
+        first = _control_among(levels)
     if reference is not None:
         first = find_level(column, reference)
     return sorted(levels, key=lambda level: level != first)
+
+
+def _control_among(levels: list[str]) -> str | None:
+    """By its name, or by what is left of that without the words that all share, as of PBS_24h and LPS_24h."""
+    words = [re.findall(r"[^\W_]+", level) for level in levels]
+    shared = set.intersection(*map(set, words)) if words else set()
+    for names in (levels, [" ".join(word for word in own if word not in shared) for own in words]):
+        for pattern, (level, name) in product(REFERENCES, zip(levels, names, strict=True)):
+            if pattern.fullmatch(name):
+                return level
+    return None
 
 
 def split_assignment(text: str, sheet: pd.DataFrame) -> tuple[pd.Series, str]:

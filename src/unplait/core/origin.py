@@ -24,10 +24,15 @@ class Origin:
     normalised: bool = False  # depth has been dealt with, or is to be left
     model: str | None = None  # the fingerprint of the model whose LVs these are
     batch: str | None = None  # the sheet's column that they were corrected for, or scaled within
+    subject: str | None = None  # the sheet's column of subjects, as it was named or as the genes showed it
     # Samples × what was regressed out of them. A test must allow for that having been fitted.
     covariates: pd.DataFrame | None = field(default=None, compare=False)
     relative: bool = False  # centred on the study's own samples, so not comparable with another's
     factors: dict[str, list[str]] = field(default_factory=dict)  # the order of levels, which a TSV file loses
+    fit_lost: bool = False  # they come from residuals whose fit is not at hand, so they cannot be tested
+    scaled_on: str | None = (
+        None  # COLUMN=VALUE, in a version 1 folder that took its SDs from those samples alone
+    )
 
     def derived(self, kind: str, **facts: Any) -> "Origin":
         """Of features that are made from this expression. What was done to it was done to them."""
@@ -53,7 +58,7 @@ class Origin:
             return cls.from_record(run["origin"])
         command, options = str(run.get("command")), run.get("options", {})
         corrected = options.get("combat") or options.get("within_study")
-        kind = _KINDS.get(command, EXPRESSION)
+        kind, reference = _KINDS.get(command, EXPRESSION), str(options.get("reference") or "study")
         if command == "deconvolve":
             kind = "scores" if run.get("method") == "scores" else "fractions"
         return cls(
@@ -61,7 +66,8 @@ class Origin:
             normalised=bool(corrected),
             model=run.get("model") if kind == "activities" else None,
             batch=options.get("batch") or ("study" if corrected else None),
-            relative=command in ("project", "score") and options.get("reference") in (None, "study"),
+            relative=command in ("project", "score") and reference == "study",
+            scaled_on=reference if "=" in reference and command in ("project", "score") else None,
         )
 
     def restore(self, sheet: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The means and SDs that new samples are measured against. docs/formats.md describes their file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +38,8 @@ class Reference:
     n_samples: int
     species: str
     sketches: tuple[Sketch, ...] = ()  # by which its own samples are recognised, the best first
+    # Where the means are the controls' and the SDs those of their whole study. A classifier needs the controls' own.
+    control_sds: pd.Series | None = None
 
     @classmethod
     def fit(
@@ -50,7 +52,8 @@ class Reference:
         """Of a study that has had this normalisation. Given a mask of `controls`, the means are theirs."""
         moments = batch_moments(split(study.values, None, controls), {0}, workspace or Workspace())[0]
         size = len(study.samples) if controls is None else int(controls.sum())
-        return cls.of(moments, study.genes, normalisation, size, study.species)
+        own = None if controls is None else pd.Series(moments.controls.sds, study.genes)
+        return replace(cls.of(moments, study.genes, normalisation, size, study.species), control_sds=own)
 
     @classmethod
     def of(
@@ -60,6 +63,11 @@ class Reference:
         return cls(
             pd.Series(moments.means, genes), pd.Series(moments.sds, genes), normalisation, size, species
         )
+
+    def on(self, genes: pd.Index) -> "Reference":
+        """With NaN for the genes that it lacks."""
+        own = None if self.control_sds is None else self.control_sds.reindex(genes)
+        return replace(self, means=self.means.reindex(genes), sds=self.sds.reindex(genes), control_sds=own)
 
     def standardise(self, study: Study) -> np.ndarray:
         """Z-scores of samples × this reference's genes, from a study as it was read. NaN where there is none."""
@@ -127,7 +135,10 @@ class Reference:
             described["sketches"] = {
                 str(number): each.to_arrays() for number, each in enumerate(self.sketches)
             }
-        return {"mean": self.means.to_numpy(), "sd": self.sds.to_numpy()}, {"reference": described}
+        columns = {"mean": self.means, "sd": self.sds, "control_sd": self.control_sds}
+        return {name: each.to_numpy() for name, each in columns.items() if each is not None}, {
+            "reference": described
+        }
 
     @classmethod
     def from_saved(cls, data: Any) -> "Reference":
@@ -137,14 +148,15 @@ class Reference:
     @classmethod
     def from_parts(cls, genes: Any, columns: Any, uns: Any) -> "Reference":
         fields = uns["reference"]
-        means, sds = (
-            pd.Series(np.asarray(columns[name]), plain_index(genes, "gene")) for name in ("mean", "sd")
+        means, sds, control_sds = (
+            pd.Series(np.asarray(columns[name]), plain_index(genes, "gene")) if name in columns else None
+            for name in ("mean", "sd", "control_sd")
         )
         sketches = tuple(
             Sketch.from_arrays(arrays) for _, arrays in sorted(fields.get("sketches", {}).items())
         )
         size, species = int(fields["n_samples"]), str(fields["species"])
-        return cls(means, sds, Normalisation.from_fields(fields), size, species, sketches)
+        return cls(means, sds, Normalisation.from_fields(fields), size, species, sketches, control_sds)
 
     def save(self, path: str | Path, uns: dict[str, Any] | None = None, **more: Any) -> None:
         """`uns` and `more` are further parts of the file."""

@@ -27,7 +27,7 @@ def choose_samples(
             note(f"Left out {count(int((~kept).sum()), 'sample')} not in the sheet.")
     if ids := excluded_ids(exclude, own.index):
         unknown = [name for name in ids if name not in own.index]
-        # One list serves a chain of verbs, in which the first has already left them out.
+        # The sheet may have samples that an earlier verb left out.
         mistyped = [name for name in unknown if given is None or name not in sheet_ids(given)]
         require(
             not mistyped,

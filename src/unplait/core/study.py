@@ -17,6 +17,7 @@ from unplait.core.normalisation import (
 )
 from unplait.core.origin import Origin
 from unplait.core.selection import choose_samples
+from unplait.core.subjects import person_column, shown_by_genes
 from unplait.errors import InputError, concerning, listing, require
 from unplait.genes import OTHER
 from unplait.genes.catalogue import missing
@@ -77,6 +78,20 @@ class Study:
         if batches is None:
             return self
         return replace(self.with_column(batches), origin=replace(self.origin, batch=str(batches.name)))
+
+    def with_subject(self, named: str | None) -> "Study":
+        """A column that was named as the subject then reaches any later test."""
+        column = person_column(self.sheet, named) if named else None
+        return (
+            self if column is None else replace(self, origin=replace(self.origin, subject=str(column.name)))
+        )
+
+    def origin_of(self, kind: str, **facts: Any) -> Origin:
+        """Of features that are made from this study."""
+        subject = self.origin.subject
+        if not subject and isinstance(self.values, np.ndarray):
+            subject = shown_by_genes(self.sheet, lambda: self.log().values)
+        return self.origin.derived(kind, **{"subject": subject, **facts})
 
     def probed(self) -> "Study":
         """In memory: all the samples if they are there already, and otherwise a few hundred."""

@@ -1,16 +1,19 @@
 """Which samples are not independent: those of one person, pair, litter or library."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from unplait.core.batches import indicators
 from unplait.core.columns import determines, is_named
+from unplait.core.factors import evident_groups
 from unplait.core.levels import as_labels
 from unplait.errors import InputError
 from unplait.io.sheets import sheet_column
-from unplait.notes import note
+from unplait.notes import note, prefixed
 from unplait.stats.likeness import shared_variance
 
 _LANE = re.compile(r"[ _.-](L0*\d|lane.?\d+)(?=$|[ _.-])", re.I)
@@ -36,11 +39,13 @@ def find_subjects(
     used: Collection[str] = (),
     values: np.ndarray | None = None,
     design: np.ndarray | None = None,
+    known: str | None = None,
 ) -> pd.Series | None:
     """As `person_column`, for any unit that gave several samples.
 
     Given the samples' `values` and their `design` matrix, a column under any name counts if it is laid out as
-    subjects are, and its samples are alike. Likeness alone never joins samples.
+    subjects are, and its samples are alike. Likeness alone never joins samples. An earlier verb may have made a
+    column `known`.
     """
     if named:
         return person_column(sheet, named)
@@ -54,7 +59,7 @@ def find_subjects(
         for column in _repeating(sheet, used)
         if is_named(column.name, "person") or not determines(cells, column)
     ]
-    units = [column for column in columns if is_named(column.name, "unit")]
+    units = [column for column in columns if is_named(column.name, "unit") or column.name == known]
     if units:
         first = next((column for column in units if is_named(column.name, "person")), units[0])
         # The litter holds the mouse, and the patient the library.
@@ -76,11 +81,31 @@ def find_subjects(
     return None
 
 
+def shown_by_genes(sheet: pd.DataFrame, logs: Callable[[], np.ndarray]) -> str | None:
+    """The column of subjects, for the sake of features that will be too few to show it."""
+    if not any(map(_may_be_subjects, _repeating(sheet, ()))):
+        return None
+    groups = evident_groups(sheet)
+    design = np.column_stack([np.ones(len(sheet)), *(indicators(as_labels(sheet[name])) for name in groups)])
+    with suppress(InputError), prefixed(None):
+        return getattr(find_subjects(sheet, None, groups, logs(), design), "name", None)
+    return None
+
+
 def _repeating(sheet: pd.DataFrame, used: Collection[str]) -> Iterator[pd.Series]:
-    # Two values are a yes and a no, or two strains, and not two people.
     return (
-        column for name, column in sheet.items() if name not in used and 2 < column.nunique() < column.count()
+        column
+        for name, column in sheet.items()
+        if name not in used and (2 - _are_two_people(column) < column.nunique() < column.count())
     )
+
+
+def _are_two_people(column: pd.Series) -> bool:
+    """Two values are more often a yes and a no, or two strains."""
+    if not is_named(column.name, "person") or column.nunique() != 2:
+        return False
+    labels = as_labels(column.dropna().drop_duplicates())
+    return set(labels) != {"0", "1"} and bool(labels.str.fullmatch(r".*\d.*|[A-D]").all())
 
 
 def _may_be_subjects(column: pd.Series) -> bool:

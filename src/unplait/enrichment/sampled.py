@@ -11,7 +11,7 @@ import pandas as pd
 
 from unplait.comparison.compare import answer
 from unplait.comparison.question import Question
-from unplait.comparison.saved import comparison_folder, is_of_genes, load_samples
+from unplait.comparison.saved import NOT_OF_GENES, comparison_folder, is_of_genes, load_samples
 from unplait.comparison.tables import Comparison
 from unplait.core.features import Features
 from unplait.enrichment.scores import mean_scores, z_scores_of
@@ -30,9 +30,7 @@ class Compared:
     def of(cls, source: object) -> "Compared | None":
         """From what compare returned or wrote. None for anything else."""
         if isinstance(source, Comparison):
-            require(
-                is_of_genes(source.data), "this comparison is not of genes, so it has no gene sets to test."
-            )
+            require(is_of_genes(source.data), NOT_OF_GENES)
             return cls(source.table, source.given, source.question)
         folder = comparison_folder(source)
         return None if folder is None else cls(*load_samples(folder))

@@ -53,7 +53,7 @@ class SetMeans:
         if absent := listed - int(found.sizes.sum()):
             note(f"The gates lack {absent:,} of their {listed:,} genes here.")
         # Without some of a gate's genes, its level is not the one that it had.
-        origin = study.origin.derived("gate means", relative=bool(absent))
+        origin = study.origin_of("gate means", relative=bool(absent))
         return Features(pd.DataFrame(means, study.samples, found.sets), study.sheet, origin, featurizer=self)
 
     def among(self, names: pd.Index) -> "SetMeans":
@@ -97,7 +97,7 @@ def score_sets(
     return Features(
         mean_scores(scores[:, usable], membership.subset(sets=large), study.samples),
         study.sheet,
-        study.origin.derived("scores", relative=controls is None),
+        study.origin_of("scores", relative=controls is None),
         featurizer=SetMeans(given, "sets").among(membership.sets[large]),
     )
 

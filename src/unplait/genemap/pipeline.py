@@ -104,7 +104,7 @@ def make_map(
         condition=scope.condition,
         people=None if people is None or people.is_unique else str(people.name),
     )
-    origin = study.origin.derived("gate means").record(sheet)
+    origin = study.with_subject(scope.subject).origin_of("gate means").record(sheet)
     gated, enrichment = gate_map(replace(bare, settings=bare.settings | {"origin": origin}), gating, sets)
     if len(gated.values) < len(sheet):
         blocks = split(mapped.values)

@@ -159,7 +159,7 @@ def write_container(
         parts = {
             str(name).replace("/", "|") or "unnamed": column
             if column.dtype.kind in "fi"
-            else column.fillna("").astype(str).astype(object)
+            else column.astype(object).where(column.notna(), "").astype(str).astype(object)
             for name, column in frame.items()
         }
         return pd.DataFrame(parts, frame.index.astype(object).rename(None))

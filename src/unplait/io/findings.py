@@ -10,10 +10,10 @@ from unplait.io.numbers import classify, find_style, to_numbers
 
 SIGNIFICANT = 0.05
 _ADJUSTED = re.compile(
-    r"adj(usted)?.?p.?(val(ue)?)?|p.?(val(ue)?)?.?adj(ust(ed)?)?|q.?val(ue)?|fdr(.?p.?val(ue)?)?", re.I
+    r"adj(usted)?.?p.?(val(ue)?)?|p.?(val(ue)?s?)?.?adj(ust(ed)?)?|q.?val(ue)?|fdr(.?p.?val(ue)?)?", re.I
 )
 _RAW = re.compile(r"p|p.?val(ue)?", re.I)
-_FOLD = re.compile(r"(avg.?)?log.?2?.?(fc|fold.?change)", re.I)
+_FOLD = re.compile(r"(avg.?)?log.?2?.?(fc|fold.?changes?)", re.I)
 _FEWEST_ROWS = 20
 
 
@@ -38,6 +38,14 @@ def findings(columns: list[list[str]]) -> Findings | None:
     ordered = np.sort(best[1][tested])
     passing = ordered[ordered < SIGNIFICANT * np.arange(1, len(ordered) + 1) / len(ordered)]
     return Findings(f"the FDR of {best[0]}", tested, best[1] <= passing.max(initial=-1))
+
+
+def member_rows(columns: list[list[str]], *, markers: bool) -> np.ndarray | None:
+    """In a table that tests genes for several sets, the significant rows; of `markers`, only those that are higher."""
+    adjusted, fold = (_numbers(columns, pattern) for pattern in (_ADJUSTED, _FOLD))
+    if adjusted is None:
+        return None
+    return (adjusted[1] < SIGNIFICANT) & (fold[1] > 0 if markers and fold else True)
 
 
 def _numbers(columns: list[list[str]], title: re.Pattern[str]) -> tuple[str, np.ndarray] | None:

@@ -23,6 +23,7 @@ from unplait.io.grid import clean_name, parse_grid, read_grid, split_line, workb
 from unplait.io.map_folders import GATES_FILE, MAP_FILE, current_gates, gates_changed, gates_in, map_folder
 from unplait.io.set_tables import (
     EXPECTED,
+    NothingSignificant,
     are_lists,
     check_size,
     distinct,
@@ -149,6 +150,8 @@ def _read_file(path: Path) -> GeneSets:
         return {name: genes}
     try:
         return sets_from_grid(read_grid(path) if text is None else parse_grid(text), name)
+    except NothingSignificant:
+        raise
     except InputError:
         # Rows of different lengths are GMT under another name, unless they start as a table does.
         rows = _rows(path, text)

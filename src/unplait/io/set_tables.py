@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ import pyarrow as pa
 from unplait.errors import InputError, count, listing, require
 from unplait.genes.sets import GeneSets, combine
 from unplait.genes.species import gene_share
-from unplait.io.findings import SIGNIFICANT, findings
+from unplait.io.findings import SIGNIFICANT, findings, member_rows
 from unplait.io.grid import Grid
 from unplait.io.layout import GENE_HEADER, table_from_grid
 from unplait.io.numbers import classify
@@ -111,7 +113,17 @@ def sets_from_columns(columns: list[list[str]], name: str) -> GeneSets:
     others = [column for column in columns if column is not genes]
     owners = [column for column in others if _SET_HEADER.fullmatch(column[0])] if len(others) > 1 else others
     for names in sorted(owners, key=lambda column: not _GROUPING.fullmatch(column[0])):
-        if sets := _from_pairs(names, genes, leading=names is columns[0], alone=len(others) == 1):
+        pairs = partial(_from_pairs, leading=names is columns[0], alone=len(others) == 1)
+        if sets := pairs(names, genes):
+            markers = names[0].casefold() == "cluster"
+            if (rows := member_rows(others, markers=markers)) is not None and not rows.all():
+                require(
+                    rows.any(), f"no row is significant{' and higher' * markers}, so there are no gene sets."
+                )
+                note(
+                    f"Took the {rows.sum():,} rows of {name} that are significant{' and higher' * markers}, of {len(rows):,}."
+                )
+                return pairs([names[0], *compress(names[1:], rows)], [genes[0], *compress(genes[1:], rows)])
             if unused := [column[0] for column in others if STATISTIC.fullmatch(column[0])]:
                 note(f"Took every row of {name}, whatever it has under {listing(unused)}.")
             return sets

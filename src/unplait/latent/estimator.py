@@ -31,7 +31,7 @@ from unplait.latent.settings import Settings
 from unplait.latent.storage import save_model
 from unplait.latent.transfer import load_for, project_study, training_reference
 from unplait.latent.trust import fit_and_judge
-from unplait.notes import note, recording
+from unplait.notes import recording
 from unplait.prepare.reading import Reading
 
 _READING = ("scale", "species", "keep_ids", "layer", "zeros", "no_normalise")
@@ -180,7 +180,7 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         with self._working() as workspace:
             study = load_for(model, X, None, self._reading(), workspace)
             if not own and (complaint := training_reference(model).other_platform(study)):
-                note(f'Warning: {complaint} For the first, pass reference="study".')
+                raise InputError(f'{complaint} For the first, pass reference="study".')
             batches = None if batch is None else sample_labels(batch, study.sheet)
             return project_study(
                 model, study, None if own else model.reference, batches, workspace

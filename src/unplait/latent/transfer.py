@@ -238,7 +238,7 @@ def _labelled(
     activities = Features(
         pd.DataFrame(solved.activities, samples, model.lvs, copy=False),
         study.sheet,
-        study.origin.derived("activities", model=model.fingerprint, relative=relative),
+        study.origin_of("activities", model=model.fingerprint, relative=relative),
         pd.DataFrame(model.descriptions),
         featurizer=Transfer(model, reference),
     )

@@ -27,19 +27,24 @@ def fit_and_judge(
     inputs: Inputs, request: Request, workspace: Workspace, subject: str | None = None
 ) -> tuple[Model, Features | None]:
     """The model with all that is known of its LVs, and the activities of the samples, which a summary lacks."""
-    study, stability = inputs.study, request.settings.resolved().stability
+    study, settings = inputs.study, request.settings.resolved()
+    if study and study.scale == "log" and settings.method == "plier":
+        # That method is there to reproduce R PLIER, which takes logs as they are.
+        study = replace(study, origin=replace(study.origin, normalised=True))
+        inputs = replace(inputs, study=study)
     require(
-        not (stability and inputs.summaries),
+        not (settings.stability and inputs.summaries),
         "stability comes from refits on the samples, and a summary holds none. Give the expression files instead.",
     )
-    units = _units(study, inputs.batches, subject) if study and stability else None
+    units = _units(study, inputs.batches, subject) if study and settings.stability else None
     model = fit_inputs(inputs, request, workspace)
     if study is None:
         return model, None
     if units is not None:
         model = _with_stability(model, study, inputs.batches, units, request)
     with prefixed(None):
-        activities = project_study(model, study, model.reference, inputs.batches, workspace).features
+        scored = study.with_subject(subject)
+        activities = project_study(model, scored, model.reference, inputs.batches, workspace).features
     flags = flags_of(activities.values, study).reindex(model.lvs, fill_value="")
     return replace(model, flags=flags.to_numpy(object)), activities
 

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,8 @@ from unplait.notes import note, prefixed
 from unplait.prepare.joining import join_studies, stack_samples, study_names
 from unplait.prepare.naming import KnownIds, Merging, name_genes, samples_in_rows
 from unplait.prepare.reading import Reading
-from unplait.prepare.scale import CT, CT_OR_LOG, Scale, check_one_scale, detect_scale, examined, settle_scale
+from unplait.prepare.residuals import from_one_fit
+from unplait.prepare.scale import CT, UNCLEAR, Scale, check_one_scale, detect_scale, examined, settle_scale
 from unplait.progress import track
 
 STREAM_ABOVE_VALUES = 50_000_000
@@ -116,7 +118,9 @@ def _chosen(
         parts.append(own if len(tables) == 1 or "study" in own else own.assign(study=title))
     annotations = (parts[0] if len(parts) == 1 else pd.concat(parts)).rename_axis("sample")
     check_sample_ids(annotations.index)
-    sheet, rows = choose_samples(annotations, samples, reading.where or (), reading.exclude or ())
+    sheet, rows = choose_samples(
+        annotations, samples, reading.where or (), still_to_exclude(reading, tables[0].record)
+    )
     if len(rows) == len(annotations):
         return tables, names, sheet
     starts = np.cumsum([0, *map(len, parts)])
@@ -128,6 +132,12 @@ def _chosen(
         if len(own)
     ]
     return [table for table, _ in kept], [name for _, name in kept], sheet
+
+
+def still_to_exclude(reading: Reading, record: dict[str, Any]) -> list[str]:
+    """One list serves a chain of verbs, in which an earlier one has already left those samples out."""
+    done = record.get("options", {}).get("exclude") or ()
+    return [name for name in reading.exclude or () if name not in done]
 
 
 def origin_of(table: Table) -> tuple[Origin, pd.DataFrame]:
@@ -163,11 +173,11 @@ def as_table(source: object, reading: Reading) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, str | Path):
-        return read_table(source, reading.layer)
+        return from_one_fit(read_table(source, reading.layer), Path(source))
     if isinstance(source, pd.Series):
         source = source.to_frame().T
     if isinstance(source, pd.DataFrame):
-        return table_from_frame(source, "columns")
+        return from_one_fit(table_from_frame(source, "columns"), None)
     require(
         is_anndata(source),
         f"expression must be a DataFrame with gene ids as columns, AnnData or a path, not {type(source).__name__}.",
@@ -210,6 +220,10 @@ class _Reader:
         if zeros_are_missing:
             note("Took zeros to mean not measured. If they are real values, say --zeros real.")
             values = mapped(values, lambda rows: np.where(rows == 0, np.nan, rows), values.shape[1])
+        if reading.no_normalise and scale in COUNTED:
+            note(
+                "Counts are always scaled by their depth. To leave these as they are, say --scale linear too."
+            )
         if scale == CT:
             note(f"Read Ct values, and took {_LAST_CYCLE} − Ct as log2 expression, so that higher is more.")
             values, scale = mapped(values, lambda rows: _LAST_CYCLE - rows, values.shape[1]), "log"
@@ -252,11 +266,7 @@ class _Reader:
                 return Scale(earlier["scale"], earlier["base"], zeros == "missing")
             return settle_scale(values, genes, earlier["scale"], zeros)
         scale = settle_scale(values, genes, None, zeros)
-        require(
-            scale.kind != CT_OR_LOG,
-            "its values could be qPCR's Ct, where higher is less, or logs of intensities, where higher is more. "
-            "Say --scale ct or --scale log.",
-        )
+        require(scale.kind not in UNCLEAR, UNCLEAR.get(scale.kind, ""))
         check_one_scale(some, samples[rows])
         return scale
 

@@ -80,7 +80,7 @@ class Preparation:
     quantile_target: Path | None = None
     """An expression file whose distribution they get."""
     batch: str | None = None
-    """The column of the sample sheet that tells the batches. By default the one plainly called a batch, or else each file is one."""
+    """The column of the sample sheet that tells the batches. By default each file is one; ComBat on one file takes the column plainly called a batch."""
     combat: bool = False
     """Remove batch effects with ComBat."""
     protect: list[str] | None = None

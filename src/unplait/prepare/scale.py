@@ -19,7 +19,13 @@ _LOWEST_TOPS = {2000: 6.5, 10_000: 11.5}
 _ABUNDANT = re.compile(r"ACTB|GAPDH|B2M|PPIA|EEF1A1|RPLP0|RPL13A|RPS18|UBC|(RNA?)?18S\w*", re.I)
 _LAST_CYCLES = (35, 40, 45, 50)
 _WIDEST_PANEL = 1000
-CT, CT_OR_LOG = "ct", "ct or log"
+CT, CT_OR_LOG, CENTRED = "ct", "ct or log", "centred"
+UNCLEAR = {
+    CT_OR_LOG: "its values could be qPCR's Ct, where higher is less, or logs of intensities, where higher is more. "
+    "Say --scale ct or --scale log.",
+    CENTRED: "its values lie on both sides of zero, and are too large to be logs. If they are residuals, give the table "
+    "in the folder that 'unplait residuals' wrote. To use them as they are, say --scale z.",
+}
 
 
 class Scale(NamedTuple):
@@ -44,8 +50,11 @@ def settle_scale(values: np.ndarray, genes: pd.Index, stated: str | None, zeros:
     kind = stated or detect_scale(some)
     if not stated and missing and kind == "counts":
         kind = "linear"
-    if not stated and _in_range_of_cycles(some):
+    if not stated and _in_range_of_cycles(some, 18):
         kind = _cycles_or_logs(values, genes, some)
+    elif not stated and len(genes) <= _WIDEST_PANEL and _in_range_of_cycles(some, 10):
+        # After pre-amplification, cycles are as low as ordinary logs.
+        kind = CT_OR_LOG if _abundant_end(values, genes) == "low" else kind
     if kind in _BASES:
         return Scale("log", _BASES[kind], missing)
     return Scale(kind, _base(values) if kind == "log" else 2.0, missing)
@@ -76,14 +85,16 @@ def _zeros_stand_apart(values: np.ndarray) -> bool:
     levels = np.nansum(values, axis=0) / np.sum(np.nan_to_num(values) != 0, axis=0)
     high = values[:, levels >= np.quantile(levels, 0.75)]
     gone, faint = high == 0, (high != 0) & (high < np.median(others))
-    return bool(gone.sum() > max(20, 0.01 * high.size, 5 * faint.sum()) and gone.any(axis=0).mean() > 0.1)
+    # A few high genes are truly absent from some people, but real zeros are far commoner among the low ones.
+    many = (gone.mean() > 0.01 and gone.any(axis=0).mean() > 0.1) or gone.mean() > zeros.mean() / 2
+    return bool(many and gone.sum() > max(20, 5 * faint.sum()) and gone.any(axis=0).sum() >= 5)
 
 
-def _in_range_of_cycles(values: np.ndarray) -> bool:
+def _in_range_of_cycles(values: np.ndarray, lowest_median: float) -> bool:
     low, middle, top = np.nanquantile(values, [0.002, 0.5, 1])
     # Counts of this size vary at least as much as their mean.
     noisy = np.all(np.nan_to_num(values) % 1 == 0) and not _steadier_than_counts(values)
-    return bool(low >= 5 and 18 <= middle <= 40 and top <= 50 and not noisy)
+    return bool(low >= lowest_median / 4 and lowest_median <= middle <= 40 and top <= 50 and not noisy)
 
 
 def _cycles_or_logs(values: np.ndarray, genes: pd.Index, some: np.ndarray) -> str:
@@ -95,14 +106,20 @@ def _cycles_or_logs(values: np.ndarray, genes: pd.Index, some: np.ndarray) -> st
         and np.any(np.nan_to_num(some) % 1)
     ):
         return CT
+    if end := _abundant_end(values, genes):
+        return CT if end == "low" else "log"
+    return "log" if len(genes) > _WIDEST_PANEL else CT_OR_LOG
+
+
+def _abundant_end(values: np.ndarray, genes: pd.Index) -> str | None:
+    """Whether the genes that are abundant in any cell have the low values or the high, if that is plain."""
     levels = pd.DataFrame(values[:200]).where(lambda table: table != 0).median().rank(pct=True).to_numpy()
     abundant = levels[[bool(_ABUNDANT.fullmatch(str(gene))) for gene in genes]]
-    if len(abundant := abundant[~np.isnan(abundant)]) >= 2:
-        if np.median(abundant) <= max(0.15, len(abundant) / len(genes)):
-            return CT
-        if np.median(abundant) >= 0.7:
-            return "log"
-    return "log" if len(genes) > _WIDEST_PANEL else CT_OR_LOG
+    if not 2 <= len(abundant := abundant[~np.isnan(abundant)]) < len(genes):
+        return None
+    if np.median(abundant) <= max(0.15, (len(abundant) + 2) / 2 / len(genes)):
+        return "low"
+    return "high" if np.median(abundant) >= 0.7 else None
 
 
 def _steadier_than_counts(values: np.ndarray) -> bool:
@@ -136,14 +153,19 @@ def _base(logs: np.ndarray) -> float | None:
 
 
 def detect_scale(values: np.ndarray) -> str:
-    """One of counts, linear, log and z, for samples × genes."""
+    """One of counts, linear, log, z and centred, for samples × genes."""
     seen = values[~np.isnan(values)]
     require(len(seen), "has no numbers: every cell is empty.")
     positive = seen[seen > 0]
     require(np.any(seen), "has only zeros.")
     top = np.quantile(seen, 0.999)
     if len(positive) < np.count_nonzero(seen):
-        return "z" if _is_standardised(values) else "linear" if top > _LOG_CEILING else "log"
+        if _is_standardised(values):
+            return "z"
+        # Subtracting a background leaves many negative values too, but only small ones.
+        low, high = np.quantile(seen, [0.01, 0.99])
+        centred = np.mean(seen < 0) > 0.25 and -low > high / 20
+        return "log" if top <= _LOG_CEILING else CENTRED if centred else "linear"
     whole = np.mean(positive == np.round(positive))
     if whole == 1:
         return "log" if seen.max() <= _LOG_CEILING and _steadier_than_counts(values) else "counts"

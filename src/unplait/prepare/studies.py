@@ -18,7 +18,7 @@ from unplait.core.subjects import find_subjects
 from unplait.errors import InputError, concerning, count, listing, require
 from unplait.genes import OTHER
 from unplait.io.grid import read_grid
-from unplait.io.sheets import frame_from_grid, label_key, level_name, sheet_column
+from unplait.io.sheets import frame_from_grid, label_key, level_name, read_samples, sheet_column
 from unplait.io.text import existing
 from unplait.notes import note, prefixed
 from unplait.prepare.loading import load_study
@@ -177,13 +177,23 @@ def _read_one(
     subject: str | None,
     applied: set[str],
 ) -> Labelled:
-    own = replace(reading, where=None, exclude=None, **{key: row[key] for key in _READING if key in row})
+    def applying(sheet: pd.DataFrame) -> tuple[list[str], list[str]]:
+        """A choice holds for the studies that have its column or its sample."""
+        conditions = [*_parts(row.get("subset")), *(reading.where or ())]
+        ids = excluded_ids(reading.exclude or (), sheet.index)
+        return [each for each in conditions if _has_column(sheet, each)], [
+            each for each in ids if each in sheet.index
+        ]
+
+    # What the sheet can decide is decided first, so that those samples have no say in the scale.
+    with prefixed(None):
+        where, exclude = applying(read_samples(row["samples"])) if "samples" in row else ([], [])
+    own = replace(reading, where=where, exclude=exclude, **{key: row[key] for key in _READING if key in row})
     study = load_study(row["expression"], row.get("samples"), own)
-    # A choice holds for the studies that have its column or its sample.
-    where = [condition for condition in reading.where or () if _has_column(study.sheet, condition)]
-    exclude = [name for name in excluded_ids(reading.exclude or (), study.samples) if name in study.samples]
-    applied.update(where, exclude)
-    study = study.chosen(None, [*_parts(row.get("subset")), *where], exclude)
+    conditions, ids = applying(study.sheet)
+    applied.update(where, exclude, conditions, ids)
+    left = [each for each in dict.fromkeys([*_parts(row.get("subset")), *conditions]) if each not in where]
+    study = study.chosen(None, left, ids)
     sheet, label = study.sheet, str(row.get("label", label))
     require(
         len(sheet.columns), "has no sample sheet. Name one in the column 'samples' of the table of studies."

@@ -5,8 +5,9 @@ import numpy as np
 from unplait.stats.arrays import shuffled_within, taken_out
 from unplait.stats.linear import basis_of
 
-_MOST_SAMPLES, _MOST_FEATURES, _SHUFFLES = 400, 2000, 500
-_LEAST_SHARE = 0.15
+_MOST_SAMPLES, _SHUFFLES = 400, 500
+_FEWEST_FEATURES, _MOST_FEATURES = 100, 2000
+_LEAST_SHARE = 0.1
 
 
 def shared_variance(values: np.ndarray, design: np.ndarray, labels: np.ndarray, cells: np.ndarray) -> float:
@@ -21,11 +22,12 @@ def shared_variance(values: np.ndarray, design: np.ndarray, labels: np.ndarray, 
     complete = np.flatnonzero(~np.isnan(values).any(axis=0))
     # The well-measured half, since noise at the floor is nobody's.
     levels = values[:, complete].mean(axis=0)
-    if len(complete) > 2 * _MOST_FEATURES:
+    wanted = int(np.clip(len(complete) // 8, _FEWEST_FEATURES, _MOST_FEATURES))
+    if len(complete) > 2 * wanted:
         complete = complete[levels >= np.median(levels)]
     left = taken_out(values[:, complete].astype(float), basis_of(design, rows))
     sds = left.std(axis=0)
-    kept = np.argsort(-sds, kind="stable")[: min(_MOST_FEATURES, np.sum(sds > 1e-9))]
+    kept = np.argsort(-sds, kind="stable")[: min(wanted, np.sum(sds > 1e-9))]
     if not len(first) or not len(kept):
         return 0.0
     scores = left[:, kept] / sds[kept]
@@ -36,4 +38,4 @@ def shared_variance(values: np.ndarray, design: np.ndarray, labels: np.ndarray, 
     share = float((own - chance.mean()) / (1 - chance.mean()))
     # A few samples have few shuffles, and the best of those may be luck, so it must be the stronger.
     luck = np.mean(chance >= own - 1e-9)
-    return share if np.sum(chance > own + 1e-9) <= 1 and share >= _LEAST_SHARE + np.sqrt(luck) else 0.0
+    return share if np.mean(chance > own + 1e-9) <= 0.02 and share >= _LEAST_SHARE + np.sqrt(luck) else 0.0

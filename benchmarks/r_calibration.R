@@ -1,0 +1,24 @@
+# The mean number of genes that limma finds at FDR 0.05 in the draws of calibration.py, and of gene sets that fry does;
+# then the shares of the draws in which each finds any.
+suppressMessages({library(limma); library(edgeR)})
+setwd(commandArgs(trailingOnly = TRUE)[1])
+sets <- lapply(strsplit(readLines("sets.gmt"), "\t"), tail, -2)
+found <- sapply(sub("sheet$", "", list.files(pattern = "sheet$")), function(run) {
+  sheet <- read.csv(paste0(run, "sheet"), row.names = 1)
+  genes <- readLines(paste0(run, "genes"))
+  values <- matrix(readBin(paste0(run, "values"), "double", length(genes) * nrow(sheet)), length(genes), dimnames = list(genes))
+  design <- cbind(1, sheet$group == "case", sheet$batch)
+  if (!is.null(sheet$pair)) design <- cbind(design, model.matrix(~ sheet$pair)[, -1])
+  if (sheet$logged[1] == "False") {
+    counts <- DGEList(values)
+    values <- voom(calcNormFactors(counts[filterByExpr(counts, design), , keep.lib.sizes = FALSE]), design)
+  }
+  if (!is.null(people <- c(sheet$code, sheet$USUBJID))) {
+    values <- avearrays(values, people)
+    design <- avereps(design, people)
+  }
+  design <- design[, qr(design)$pivot[seq_len(qr(design)$rank)]]
+  c(sum(p.adjust(eBayes(lmFit(values, design))$p.value[, 2], "BH") < 0.05, na.rm = TRUE),
+    sum(fry(values, ids2indices(sets, rownames(values)), design, 2)$FDR < 0.05))
+})
+cat(rowMeans(found), rowMeans(found > 0), sep = "\n")
