@@ -110,3 +110,19 @@ def test_meta_is_calibrated(number, spread):
 def test_meta_keeps_its_power_where_studies_agree():
     """The mean of three effects has an error of √(0.4 / 3), so a z-test finds an effect of 1 in 78%."""
     assert np.mean(unplait.meta_analyse(list(studies(3, 0, 1))).table["p"] < 0.05) > 0.7
+
+
+def test_residuals_keep_their_fit_through_gene_sets(tmp_path, monkeypatch):
+    monkeypatch.chdir(clean().write(tmp_path))
+    study = ["study.tsv", "--samples", "sheet.csv", "--fractions", "fractions.csv"]
+    scores = ["within/z_scores.tsv.gz", "--samples", "sheet.csv", "--sets", "sets.gmt"]
+    for command in (
+        ["residuals", *study, "-o", "within"],
+        ["score", *scores, "-o", "scores"],
+        ["compare", "within", "--design", "group", "-o", "genes"],
+        ["gsea", "genes", "--sets", "sets.gmt", "-o", "sets"],
+    ):
+        assert run(*command, "--no-report") is None
+    ours, truth = unplait.compare("scores", None, "~ group"), tsv("sets/gsea.tsv")["p"]
+    assert "the fit to" in ours.adjustments()[0]
+    np.testing.assert_allclose(ours.table.set_index("feature")["p"][truth.index], truth, atol=1e-3)

@@ -142,3 +142,18 @@ def test_a_corrected_frame_remembers_its_batch(lupus):
     assert unplait.compare(scores, sheet[["group"]], "~ group").batches == ("freezer",)
     with pytest.raises(InputError, match="confounded"):
         unplait.compare(corrected, split(lupus, 12)[1][["group"]], "~ group")
+
+
+def test_a_group_with_a_batch_to_itself_loses_only_its_own_contrasts(lupus, tmp_path):
+    logs, sheet = split(lupus)
+    third = lupus[1].drop(sheet.index)[:4].index
+    whole = pd.concat([sheet, pd.DataFrame({"group": "other", "batch": 3}, third)]).rename_axis("sample")
+    whole.to_csv(tmp_path / "sheet.csv")
+    study = [save(lupus[0].loc[whole.index], tmp_path / "study.tsv"), "--samples", tmp_path / "sheet.csv"]
+    assert run("compare", *study, "--design", "group", "-o", tmp_path / "out") is None
+    table = tsv(tmp_path / "out/comparison.tsv")
+    assert set(table.dropna(subset="p")["contrast"]) == {"case - control"}
+    truth = cases(logs, sheet, "~ group + batch")["effect"].dropna()
+    np.testing.assert_allclose(
+        table.query("contrast == 'case - control'")["effect"][truth.index], truth, atol=1e-4
+    )

@@ -146,3 +146,13 @@ def test_a_folder_of_results(name, tmp_path):
 
 def test_a_fitted_model(fitted):
     assert read_gene_sets(fitted) == fitted.gene_sets()
+
+
+def test_a_table_of_markers_gives_only_the_significant_and_higher(tmp_path):
+    table = pd.DataFrame({"gene": GENES, "cluster": ["up"] * 5 + ["down"] * 4})
+    table = table.assign(avg_log2FC=[1, 2, -1, 1, 1, 1, 1, 1, -2], p_val_adj=[0, 0.01, 0, 1, 0, 0, 0.3, 0, 0])
+    table.to_csv(tmp_path / "markers.csv", index=False)
+    assert read_gene_sets(tmp_path / "markers.csv") == {
+        "up": ["IFIT1", "MX1", "RSAD2"],
+        "down": ["CD3D", "NKG7"],
+    }

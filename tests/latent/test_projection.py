@@ -74,6 +74,8 @@ def test_one_sample_against_a_saved_reference(counts, study, fitted, tmp_path):
 def test_a_reference_from_another_platform_is_refused(study, fitted):
     with pytest.raises(InputError, match="another platform"):
         project(fitted, study[0] + np.random.default_rng(0).normal(0, 2, 600), reference="training")
+    with pytest.raises(InputError, match=r'another platform.*reference="study"'):
+        fitted.transform(study[0] + np.random.default_rng(0).normal(0, 2, 600))
     with pytest.raises(InputError, match="holds linear values"):
         project(fitted, 2 ** study[0], reference="training")
 

@@ -77,11 +77,15 @@ def panel(burn, *also):
     return logs[list(dict.fromkeys([*logs.std().nlargest(40).index, *also]))]
 
 
-@pytest.mark.parametrize("top", [35, 22])
-def test_ct_values_with_reference_genes_are_turned_over(burn, top, tmp_path):
+def test_ct_values_as_low_as_logs_are_asked_about(burn):
+    with pytest.raises(InputError, match="--scale ct or --scale log"):
+        table(22 - panel(burn, "ACTB", "GAPDH", "B2M"), burn[1])
+
+
+def test_ct_values_with_reference_genes_are_turned_over(burn, tmp_path):
     logs = panel(burn, "ACTB", "GAPDH", "B2M")
     burn[1].to_csv(tmp_path / "sheet.csv")
-    study = [save(top - logs, tmp_path / "ct.tsv"), "--samples", tmp_path / "sheet.csv"]
+    study = [save(35 - logs, tmp_path / "ct.tsv"), "--samples", tmp_path / "sheet.csv"]
     assert run("compare", *study, "--design", "group", "-o", tmp_path / "out", "--no-report") is None
     ours = tsv(tmp_path / "out/comparison.tsv").sort_index()
     np.testing.assert_allclose(ours["effect"], table(logs, burn[1])["effect"], atol=1e-3)

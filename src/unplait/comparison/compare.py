@@ -89,7 +89,7 @@ def answer(data: Features, question: Question) -> Comparison:
     result = _joined(results, data, given, question)
     if untested := result.table.loc[result.table["p"].isna(), "feature"].unique().tolist():
         note(
-            f"Could not test {count(len(untested), 'feature')} in some contrast, for being constant or having too few values: {listing(untested, 3)}."
+            f"Could not test {count(len(untested), 'feature')} in some contrast, for being constant or confounded, or having too few values: {listing(untested, 3)}."
         )
     require(
         result.table["p"].notna().any(),

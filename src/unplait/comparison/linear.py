@@ -13,10 +13,13 @@ from unplait.core.features import Features
 from unplait.core.origin import RESIDUALS
 from unplait.errors import require
 from unplait.stats.arrays import mean_of_seen
-from unplait.stats.linear import JointTest, Tests, fit_contrasts, voom_weights
+from unplait.stats.linear import JointTest, Tests, fit_contrasts, variance_dependence, voom_weights
 
 # Among more features, moderation itself learns that their variances are unlike.
 _MOST_AMOUNTS = 100
+# These share genes, and follow the same few trends.
+_MEANS_OF_GENES = ("scores", "gate means")
+_MOST_THAT_NEED_A_PRIOR = 500  # samples
 
 
 def linear_tests(data: Features, question: Question, design: Design, moderated: bool) -> Tables:
@@ -34,6 +37,8 @@ def linear_tests(data: Features, question: Question, design: Design, moderated: 
     )
     values, sizes = data.values.to_numpy(), data.library_sizes
     options: dict[str, Any] = {"moderated": moderated, "trend": question.trend}
+    if data.origin.kind in _MEANS_OF_GENES and len(values) <= _MOST_THAT_NEED_A_PRIOR:
+        options["dependence"] = variance_dependence(values, design.matrix)
     method = "moderated t-tests (Smyth, 2004)" if moderated else "t-tests"
     if design.subjects is not None:
         options["trend"] |= sizes is not None

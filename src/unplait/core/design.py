@@ -166,7 +166,7 @@ class Design:
     ) -> "Design":
         """`columns` stand for the batch in the matrix; by default, one for each label. The `intercept` may be tested too."""
         name = f"the batch {column.name!r}"
-        remedy = " If it is no batch, or its effect is known to be small, say --batch none. --where can leave out a group that has a batch to itself."
+        remedy = " If it is no batch, or its effect is known to be small, say --batch none."
         adjusted = self.adjusted_for(
             indicators(column) if columns is None else columns, name, remedy, intercept
         )
@@ -178,26 +178,36 @@ class Design:
     def adjusted_for(
         self, columns: np.ndarray, name: str, remedy: str = "", intercept: bool = False
     ) -> "Design":
-        """With those of the columns that add something. What is compared must not be confounded with them."""
+        """With those of the columns that add something. A term that they decide wholly is refused.
+
+        Where they decide only some of its contrasts, the matrix loses rank, and those contrasts get no estimate.
+        """
         compared = [term for term in self.terms if not self.is_background(term)] or list(self.terms)
         total = rank_of(np.hstack([self.matrix, columns]))
         spans = {self.title(term): self.terms[term] for term in compared} | (
             {"time": slice(0, 1)} if intercept else {}
         )
+        partly = []
         for title, span in spans.items():
             rest = np.hstack([np.delete(self.matrix, span, axis=1), columns])
             require(
-                total - rank_of(rest) == span.stop - span.start,
+                left := total - rank_of(rest),
                 f"the design is confounded: the effects of {title} and {name} cannot be told apart, because "
                 f"one decides the other.{remedy}",
             )
-        if total == self.matrix.shape[1]:
+            partly += [title] * (left < span.stop - span.start)
+        if total == self.matrix.shape[1] and not partly:
             return self
         require(
             total < len(columns),
             f"with {name}, the design has as many parameters as samples, so no variation is left to test against.{remedy}",
         )
-        return replace(self, matrix=with_independent(self.matrix, columns))
+        if partly:
+            note(f"Some contrasts of {listing(partly)} cannot be told from {name}, and are left empty.")
+        return replace(
+            self,
+            matrix=np.hstack([self.matrix, columns]) if partly else with_independent(self.matrix, columns),
+        )
 
     def is_block(self, variable: str) -> bool:
         """Subjects or batches with many levels, which are adjusted for and not compared."""

@@ -39,7 +39,9 @@ def evident_groups(sheet: pd.DataFrame, besides: Collection[str] = ()) -> list[s
     crossed = [
         name for name in columns if name != leading[0] and _are_crossed(sheet[leading[0]], sheet[name])
     ]
-    factors = [name for name in crossed if is_named(name, "outcome", "time", "biology")] or crossed
+    factors = [name for name in crossed if is_named(name, "outcome", "time", "biology")]
+    # Under any other name, only even numbers show that it was planned.
+    factors = factors or [name for name in crossed if _are_balanced(sheet[leading[0]], sheet[name])]
     return [*leading, *factors] if len(factors) == 1 else leading
 
 
@@ -47,11 +49,14 @@ def evident_design(sheet: pd.DataFrame, besides: Collection[str] = ()) -> str | 
     """Two factors interact if their combinations have replicates, in about equal numbers."""
     names = evident_groups(sheet, besides)
     terms = [term(name, as_groups=_is_schedule(sheet[name])) for name in names]
-    if len(names) == 2:
-        sizes = pd.crosstab(*(as_labels(sheet[name]) for name in names)).to_numpy()
-        if sizes.min() >= max(2, sizes.max() / 3):
-            return formula_of([" * ".join(terms)])
+    if len(names) == 2 and _are_balanced(*(sheet[name] for name in names), fewest=2):
+        return formula_of([" * ".join(terms)])
     return formula_of(terms) if terms else None
+
+
+def _are_balanced(first: pd.Series, second: pd.Series, fewest: int = 1) -> bool:
+    sizes = pd.crosstab(as_labels(first), as_labels(second)).to_numpy()
+    return bool(sizes.min() >= max(fewest, sizes.max() / 3))
 
 
 def _is_schedule(column: pd.Series) -> bool:

@@ -84,10 +84,12 @@ def _zeros_stand_apart(values: np.ndarray) -> bool:
     # Low genes may hide the gap. A high gene, though, does not reach zero without passing through the low values.
     levels = np.nansum(values, axis=0) / np.sum(np.nan_to_num(values) != 0, axis=0)
     high = values[:, levels >= np.quantile(levels, 0.75)]
-    gone, faint = high == 0, (high != 0) & (high < np.median(others))
+    gone = high == 0
     # A few high genes are truly absent from some people, but real zeros are far commoner among the low ones.
-    many = (gone.mean() > 0.01 and gone.any(axis=0).mean() > 0.1) or gone.mean() > zeros.mean() / 2
-    return bool(many and gone.sum() > max(20, 5 * faint.sum()) and gone.any(axis=0).sum() >= 5)
+    even = gone.mean() > zeros.mean() / 2
+    many = gone.any(axis=0).sum() >= 5 if even else gone.mean() > 0.01 and gone.any(axis=0).mean() > 0.1
+    faint = ~gone & (high < np.quantile(others, 0.1 if even else 0.5))
+    return bool(many and gone.sum() > max(20, 5 * faint.sum()))
 
 
 def _in_range_of_cycles(values: np.ndarray, lowest_median: float) -> bool:

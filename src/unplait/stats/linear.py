@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
-from unplait.stats.arrays import rows_alike
+from unplait.stats.arrays import rows_alike, taken_out
 from unplait.stats.moderation import moderate
 
 _VALUES_AT_ONCE = 1 << 18
@@ -102,6 +102,7 @@ def fit_contrasts(
     weights: np.ndarray | None = None,
     trend: bool = False,
     moderated: bool = True,
+    dependence: float = 0.0,
 ) -> tuple[Tests, list[JointTest]]:
     """As limma's lmFit and eBayes. `joint` lists the groups of contrasts that each get an F test.
 
@@ -130,7 +131,7 @@ def fit_contrasts(
         df[columns] = len(data) - len(sizes)
         variances[columns] = squares / (len(data) - len(sizes) or np.nan)
         correlations.append((columns, through / np.linalg.norm(through, axis=1, keepdims=True)))
-    shrunken = moderate(variances, df, levels if trend else None, moderated)
+    shrunken = moderate(variances, df, levels if trend else None, moderated, dependence)
     tests = t_tests(effects, unscaled * np.sqrt(shrunken.variances), shrunken.df)
     joint_tests = []
     for group in map(list, joint):
@@ -144,6 +145,19 @@ def fit_contrasts(
                 ) / len(group)
         joint_tests.append(f_test(statistic, len(group), df + shrunken.prior_df))
     return tests, joint_tests
+
+
+def variance_dependence(values: np.ndarray, design: np.ndarray) -> float:
+    """The mean correlation between the features' estimated variances, which is the square of that of their residuals."""
+    basis = basis_of(design)
+    left = taken_out(values[:, np.ptp(values, axis=0) > 0].astype(float), basis)
+    features, df = left.shape[1], len(basis) - basis.shape[1]
+    if features < 3 or df < 2:
+        return 0.0
+    left /= np.maximum(np.linalg.norm(left, axis=0), 1e-300)
+    squares = np.sum(np.square(left @ left.T if len(left) < features else left.T @ left))
+    # Unrelated residuals have 1 / df by chance.
+    return max(0.0, float((squares - features) / features / (features - 1) - 1 / df) / (1 - 1 / df))
 
 
 def _feature_blocks(values: np.ndarray) -> list[slice]:

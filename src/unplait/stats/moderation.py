@@ -13,9 +13,17 @@ class Moderated(NamedTuple):
 
 
 def moderate(
-    variances: np.ndarray, df: np.ndarray, trend_on: np.ndarray | None = None, wanted: bool = True
+    variances: np.ndarray,
+    df: np.ndarray,
+    trend_on: np.ndarray | None = None,
+    wanted: bool = True,
+    dependence: float = 0.0,
 ) -> Moderated:
-    """Fit a scaled F distribution to the variances by the moments of their logs. NaN variances stay NaN."""
+    """Fit a scaled F distribution to the variances by the moments of their logs. NaN variances stay NaN.
+
+    Estimates that are correlated, by `dependence`, agree more than their features do, and their mean shares their
+    error. Both make the prior worth less than it seems.
+    """
     usable = np.isfinite(variances) & (df > 0)
     if not wanted or usable.sum() < 3:
         return Moderated(variances, df, 0.0)
@@ -26,7 +34,10 @@ def moderate(
     basis = np.ones((len(own), 1)) if trend_on is None else _natural_splines(trend_on[usable])
     coefficients, _, rank, _ = np.linalg.lstsq(basis, logs)
     expected = basis @ coefficients
-    excess = np.sum((logs - expected) ** 2) / (len(own) - rank) - polygamma(1, halves)[which].mean()
+    excess = (
+        np.sum((logs - expected) ** 2) / (len(own) - rank)
+        - (1 - 2 * dependence) * polygamma(1, halves)[which].mean()
+    )
     shrunken = np.full(len(variances), np.nan)
     if excess > 0:
         prior_df = 2 * _inverse_trigamma(excess)
