@@ -179,13 +179,13 @@ def pooled(study, spread=0.0):
 
 
 def diseases(study):
-    """The split as three studies of one disease, whose common genes are tested."""
+    """The split as three studies of one disease, whose common genes are the findings. They have no p."""
     parts = study.sheet.groupby("group").cumcount().to_numpy() % 3
     studies = {f"part {part}": study.of_samples(np.flatnonzero(parts == part)) for part in range(3)}
     result = unplait.across_diseases(
         {name: (each, each.sheet) for name, each in studies.items()}, permutations=0
     )
-    return result.fdr.melt(var_name="family", value_name="fdr").assign(p=np.nan)
+    return pd.DataFrame({"p": np.nan, "fdr": np.where(result.genes["common"] == "", 1, 0)})
 
 
 ROUTES = {

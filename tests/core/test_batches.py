@@ -157,3 +157,19 @@ def test_a_group_with_a_batch_to_itself_loses_only_its_own_contrasts(lupus, tmp_
     np.testing.assert_allclose(
         table.query("contrast == 'case - control'")["effect"][truth.index], truth, atol=1e-4
     )
+
+
+def test_combat_does_not_make_the_genes_look_more_precise(lupus, explicit):
+    logs, sheet = split(lupus)
+    corrected = unplait.prepare_expression(logs, sheet, combat=True)
+    np.testing.assert_allclose(cases(corrected, sheet, "~ group")["se"], explicit["se"], rtol=0.005)
+    bare = pd.DataFrame(corrected.to_numpy(), corrected.index, corrected.columns)
+    assert (cases(bare, sheet, "~ group")["se"] / explicit["se"]).mean() < 0.98
+
+
+def test_a_rank_test_in_batches_cannot_pass_what_ranks_can_show():
+    """The groups are sorted perfectly in both batches, which one labelling in 36 is."""
+    sheet = pd.DataFrame({"group": ["control", "control", "case", "case"] * 2, "batch": list("aaaabbbb")})
+    sheet = sheet.add_prefix("s", axis=0)
+    values = pd.DataFrame({"x": [1, 1, 2, 2, 3, 3, 4, 4.1], "y": [3, 1, 4, 1, 5, 9, 2, 6.5]}, sheet.index)
+    assert 0.01 < cases(values, sheet, "~ group", test="wilcoxon").loc["x", "p"] < 0.06

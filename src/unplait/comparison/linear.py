@@ -37,6 +37,7 @@ def linear_tests(data: Features, question: Question, design: Design, moderated: 
     )
     values, sizes = data.values.to_numpy(), data.library_sizes
     options: dict[str, Any] = {"moderated": moderated, "trend": question.trend}
+    options["widening"] = data.origin.narrowing(data.values.columns)
     if data.origin.kind in _MEANS_OF_GENES and len(values) <= _MOST_THAT_NEED_A_PRIOR:
         options["dependence"] = variance_dependence(values, design.matrix)
     method = "moderated t-tests (Smyth, 2004)" if moderated else "t-tests"

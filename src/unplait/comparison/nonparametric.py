@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc, ndtr
 
 from unplait.comparison.contrasts import Contrast, standard_contrasts
 from unplait.comparison.linear import fit_design
@@ -14,7 +15,7 @@ from unplait.core.features import Features
 from unplait.errors import listing, require
 from unplait.notes import note
 from unplait.stats import ranks
-from unplait.stats.linear import Tests
+from unplait.stats.linear import JointTest, Tests, rank_of
 
 
 def rank_tests(data: Features, question: Question, design: Design) -> Tables:
@@ -90,9 +91,22 @@ def rank_tests(data: Features, question: Question, design: Design) -> Tables:
 
 
 def _adjusted(data: Features, design: Design) -> Tables:
-    """The linear model on ranks (Conover and Iman 1981), which without covariates comes to Wilcoxon's test."""
+    """Score tests in the linear model on ranks, which without covariates come to Dunn's and Kruskal and Wallis's.
+
+    The model's own t would have too long a tail, since ranks that the groups sort perfectly leave almost no variance.
+    """
     contrasts = standard_contrasts(design)
     tests, joint = fit_design(data.values.rank().to_numpy(), design, contrasts, moderated=False)
     means = fit_design(data.values.to_numpy(), design, contrasts, moderated=False)[0]
-    method = "t-tests on ranks (Conover and Iman, 1981), with differences of means as the effects"
-    return assemble(data, contrasts, means._replace(statistic=tests.statistic, p=tests.p), joint, "F", method)
+    steps, people = len(design.levels("v0")) - 1, design.subject_codes.max() + 1
+    df = max(people - rank_of(design.matrix), 1)
+    z = tests.statistic * np.sqrt((df + 1) / (df + tests.statistic**2))
+    sums = {term: (df + steps) * steps * f / (df + steps * f) for term, (f, _) in joint.items()}
+    return assemble(
+        data,
+        contrasts,
+        means._replace(statistic=z, p=2 * ndtr(-np.abs(z))),
+        {term: JointTest(h, chdtrc(steps, h)) for term, h in sums.items()},
+        "H",
+        "score tests in a linear model of the ranks, with differences of means as the effects",
+    )

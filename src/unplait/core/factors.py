@@ -49,7 +49,7 @@ def evident_design(sheet: pd.DataFrame, besides: Collection[str] = ()) -> str | 
     """Two factors interact if their combinations have replicates, in about equal numbers."""
     names = evident_groups(sheet, besides)
     terms = [term(name, as_groups=_is_schedule(sheet[name])) for name in names]
-    if len(names) == 2 and _are_balanced(*(sheet[name] for name in names), fewest=2):
+    if len(names) == 2 and _are_balanced(sheet[names[0]], sheet[names[1]], fewest=2):
         return formula_of([" * ".join(terms)])
     return formula_of(terms) if terms else None
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 ATTRS = "unplait"
@@ -27,6 +28,8 @@ class Origin:
     subject: str | None = None  # the sheet's column of subjects, as it was named or as the genes showed it
     # Samples × what was regressed out of them. A test must allow for that having been fitted.
     covariates: pd.DataFrame | None = field(default=None, compare=False)
+    # By feature, its residual variance before ComBat over that after. A test must put back what was lost.
+    narrowed: dict[str, float] = field(default_factory=dict)
     relative: bool = False  # centred on the study's own samples, so not comparable with another's
     factors: dict[str, list[str]] = field(default_factory=dict)  # the order of levels, which a TSV file loses
     fit_lost: bool = False  # they come from residuals whose fit is not at hand, so they cannot be tested
@@ -36,7 +39,16 @@ class Origin:
 
     def derived(self, kind: str, **facts: Any) -> "Origin":
         """Of features that are made from this expression. What was done to it was done to them."""
-        return replace(self, kind=kind, **facts)
+        return replace(self, kind=kind, narrowed={"": self._mean_narrowing} if self.narrowed else {}, **facts)
+
+    def narrowing(self, features: pd.Index) -> np.ndarray | float:
+        if not self.narrowed:
+            return 1.0
+        return pd.Series(self.narrowed).reindex(features, fill_value=self._mean_narrowing).to_numpy()
+
+    @property
+    def _mean_narrowing(self) -> float:
+        return round(float(np.mean(list(self.narrowed.values()))), 3)
 
     def record(self, sheet: pd.DataFrame) -> dict[str, Any]:
         """Plain values, for JSON."""

@@ -70,10 +70,11 @@ def impute(values: np.ndarray) -> np.ndarray:
 
 def combat(
     values: np.ndarray, batches: Sequence[np.ndarray | slice], covariates: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Parametric ComBat (Johnson et al. 2007). The covariates' effects are kept.
 
-    Also returns which genes were left alone, for being constant within some batch.
+    Also returns which genes were left alone, for being constant within some batch; and each gene's residual variance
+    before over that after. ComBat narrows most genes, and a test that took that for precision would find too much.
     """
     flat = np.any([np.isnan(Moments.of(values[rows]).sds) for rows in batches], axis=0)
     result, data = values.astype(float), values[:, ~flat].astype(float)
@@ -89,7 +90,9 @@ def combat(
         shifts, variances = _shrunken_batch_effects(scores[rows])
         scores[rows] = (scores[rows] - shifts) / np.sqrt(variances)
     result[:, ~flat] = scores * sds + kept
-    return result, flat
+    after, lost = result[:, ~flat], np.ones(len(flat))
+    lost[~flat] = sds**2 / np.mean((after - design @ (np.linalg.pinv(design) @ after)) ** 2, axis=0)
+    return result, flat, np.nan_to_num(lost, nan=1, posinf=1)
 
 
 def _shrunken_batch_effects(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,7 @@ def prepare_study(study: Study, steps: Preparation, workspace: Workspace) -> Stu
                 f"Quantile normalised the samples{f' to {steps.quantile_target.name}' if steps.quantile_target else ''}."
             )
         if steps.combat:
-            study = replace(study, values=_combat(study, labels, steps.protect))
+            study = _combat(study, labels, steps.protect)
         if steps.within_study:
             note(
                 f"Scaled each gene to {'z-scores' if steps.within_study == 'z' else '0 to 1'}, within {count(1 if labels is None else labels.nunique(), 'group')} of samples."
@@ -161,7 +161,7 @@ def _target(study: Study, steps: Preparation, workspace: Workspace) -> np.ndarra
     )
 
 
-def _combat(study: Study, labels: pd.Series | None, protect: list[str] | None) -> np.ndarray:
+def _combat(study: Study, labels: pd.Series | None, protect: list[str] | None) -> Study:
     require(
         labels is not None and labels.nunique() > 1,
         "ComBat needs two or more batches: give several files, or --batch with a sample sheet.",
@@ -182,8 +182,9 @@ def _combat(study: Study, labels: pd.Series | None, protect: list[str] | None) -
             f"ComBat would remove the differences of {listing(terms)} along with the batches: {error} To remove "
             "them all the same, say --protect none."
         ) from None
-    values, flat = harmonise.combat(study.values, list(batches.values()), kept)
+    values, flat, lost = harmonise.combat(study.values, list(batches.values()), kept)
     note(f"Removed the effects of {len(batches):,} batches with ComBat, protecting: {listing(terms)}.")
     if flat.any():
         note(f"ComBat left alone {count(int(flat.sum()), 'gene')} with no variation in some batch.")
-    return values
+    narrowed = dict(zip(study.genes, lost.round(3).tolist(), strict=True))
+    return replace(study, values=values, origin=replace(study.origin, narrowed=narrowed))

@@ -103,10 +103,12 @@ def fit_contrasts(
     trend: bool = False,
     moderated: bool = True,
     dependence: float = 0.0,
+    widening: np.ndarray | float = 1.0,
 ) -> tuple[Tests, list[JointTest]]:
     """As limma's lmFit and eBayes. `joint` lists the groups of contrasts that each get an F test.
 
     A missing value leaves its sample out for that feature. A feature that never varies gets NaN throughout.
+    Each feature's variance is multiplied by `widening` before it is moderated.
     """
     design, contrasts = unit_columns(design, contrasts)
     features = values.shape[1]
@@ -131,7 +133,7 @@ def fit_contrasts(
         df[columns] = len(data) - len(sizes)
         variances[columns] = squares / (len(data) - len(sizes) or np.nan)
         correlations.append((columns, through / np.linalg.norm(through, axis=1, keepdims=True)))
-    shrunken = moderate(variances, df, levels if trend else None, moderated, dependence)
+    shrunken = moderate(variances * widening, df, levels if trend else None, moderated, dependence)
     tests = t_tests(effects, unscaled * np.sqrt(shrunken.variances), shrunken.df)
     joint_tests = []
     for group in map(list, joint):

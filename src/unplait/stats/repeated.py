@@ -34,6 +34,7 @@ def fit_repeated(
     trend: bool = False,
     moderated: bool = True,
     dependence: float = 0.0,
+    widening: np.ndarray | float = 1.0,
 ) -> tuple[Tests, list[JointTest]]:
     """As fit_contrasts. A joint test is an F test with the Greenhouse-Geisser correction."""
     design, contrasts = unit_columns(design, contrasts)
@@ -59,7 +60,7 @@ def fit_repeated(
                 for part, result in zip((sums, joint_variances, df1, df2), own, strict=True):
                     part[position, columns] = result
     pooled = [
-        moderate(own, own_df, levels if trend else None, moderated, dependence)
+        moderate(own * widening, own_df, levels if trend else None, moderated, dependence)
         for own, own_df in zip(variances, df, strict=True)
     ]
     tests = t_tests(
@@ -67,7 +68,7 @@ def fit_repeated(
     )
     joint_tests = []
     for total, variance, above, below in zip(sums, joint_variances, df1, df2, strict=True):
-        shrunken = moderate(variance, below, levels if trend else None, moderated, dependence)
+        shrunken = moderate(variance * widening, below, levels if trend else None, moderated, dependence)
         joint_tests.append(
             f_test(total / np.where(shrunken.variances > 0, shrunken.variances, np.nan), above, shrunken.df)
         )
