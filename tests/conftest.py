@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from helpers import gene_set_files, planted, save, shared
 
 import unplait
+
+# The workers inherit these. They share the cores, so an idle thread of one must sleep, and not spin.
+os.environ |= {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 
 
 @pytest.fixture(scope="session")

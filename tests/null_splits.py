@@ -69,7 +69,7 @@ def batches(name, size, random, real=False):
         drawn(sheet[sheet["batch"] == batch], sizes, random, real)
         for batch, sizes in ((1, (size - few, few)), (2, (few, size - few)))
     )
-    return split_of(name, *map(np.append, first, second), batch="batch")
+    return split_of(name, *map(np.append, first, second, strict=True), batch="batch")
 
 
 def visits(name, size, random, real=False):

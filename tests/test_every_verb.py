@@ -1,5 +1,6 @@
 """What users bring holds through every verb that reads expression, and through its Python function."""
 
+import inspect
 import re
 from dataclasses import replace
 from functools import cache
@@ -11,6 +12,7 @@ import pytest
 from every_verb import CALLS, COMMANDS, clean, outcome, usual
 from helpers import ORTHOLOGS, run
 
+import unplait
 from unplait import InputError
 from unplait.data import FOLDER
 
@@ -156,3 +158,11 @@ def test_every_command_on_all_of_it_at_once(tmp_path, monkeypatch):
             assert '<img src="x' not in page.read_text(encoding="utf-8"), page
         for table in out.rglob("*.tsv"):
             assert not re.search(r'(^|\t)"?=', table.read_text(encoding="utf-8"), re.M), table
+
+
+def test_notebooks_can_show_every_signature():
+    """Annotations are evaluated then, so none may name what only type checkers import."""
+    modules = [unplait, unplait.plot, *(getattr(unplait.plot, topic) for topic in unplait.plot._TOPICS)]
+    found = [getattr(module, name) for module in modules for name in dir(module) if not name.startswith("_")]
+    signatures = [inspect.signature(each) for each in found if inspect.isfunction(each)]
+    assert len(signatures) > 50

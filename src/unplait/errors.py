@@ -27,7 +27,7 @@ def parsing(what: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into an InputError."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         cause = str(error).strip().split("\n")[0][:200] or type(error).__name__

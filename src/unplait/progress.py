@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 BAR_AFTER_SECONDS = 1.0
 # The web app names a file here when it starts a job, and then shows that job's progress as it happens.
 WATCHER = "UNPLAIT_SNAPSHOT"
@@ -25,7 +24,7 @@ def snapshot(positions: Any) -> None:
             partial.replace(name)
 
 
-def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     started = last_line = time.monotonic()
     terminal, bar = sys.stderr.isatty(), None
     with ExitStack() as stack:

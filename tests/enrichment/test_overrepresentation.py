@@ -74,7 +74,10 @@ def test_one_list_as_people_keep_it(text, tmp_path):
     [
         ("gene,direction\n" + rows("{gene},way{half}"), ["way0", "way1"]),
         ("gene\tx\tgate\nACTB\t0.1\t0\n" + rows("{gene}\t{n}.5\t1{half}"), ["gate10", "gate11"]),
-        ("up,down\n" + "\n".join(map("{},{}".format, INTERFERON[::2], INTERFERON[1::2])), ["up", "down"]),
+        (
+            "up,down\n" + "\n".join(map("{},{}".format, INTERFERON[::2], INTERFERON[1::2], strict=True)),
+            ["up", "down"],
+        ),
     ],
 )
 def test_several_lists_in_a_table(text, names, tmp_path):

@@ -59,9 +59,7 @@ def test_a_job_gives_the_command_lines_numbers_and_shows_its_command(server, inp
             == (tmp_path / name).read_bytes()
         )
     shown = server.get(f"results/{job['result']}/tables/activities.tsv", limit=100)["rows"]
-    assert [row[1:] for row in shown] == tsv(
-        tmp_path / "activities.tsv", float_precision="round_trip"
-    ).to_numpy().tolist()
+    assert [row[1:] for row in shown] == tsv(tmp_path / "activities.tsv").to_numpy().tolist()
 
 
 def test_the_studies_of_an_lv_are_ranked_as_the_command_line_ranks_them(server, written):

@@ -41,9 +41,7 @@ class Deconvolution:
     dependence: str  # whether a sample's result depends on the others, in words
 
     @classmethod
-    def of(
-        cls, study: Study, estimate: Estimate, deconvolver: Deconvolver, dependence: str
-    ) -> "Deconvolution":
+    def of(cls, study: Study, estimate: Estimate, deconvolver: Deconvolver, dependence: str) -> Deconvolution:
         kind = "scores" if deconvolver.method == "scores" else "fractions"
         features = Features(
             estimate.fractions,

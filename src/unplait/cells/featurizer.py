@@ -48,7 +48,7 @@ class Fractions:
         )
 
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> "Fractions":
+    def from_parts(cls, parts: dict[str, Any]) -> Fractions:
         table = pd.DataFrame(
             {title: parts["columns"][str(place)] for place, title in enumerate(parts["titles"])}
         )

@@ -21,7 +21,7 @@ class Signal(NamedTuple):
     floors: np.ndarray  # for each sample, the signal that noise would hide
     units: np.ndarray  # for each sample, the unit on the input's scale
 
-    def of(self, markers: np.ndarray) -> "Signal":
+    def of(self, markers: np.ndarray) -> Signal:
         return self._replace(logs=self.logs[:, markers])
 
 

@@ -110,7 +110,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self, X: Studies | Data, y: Any = None, *, study: Any = None, **choice: Names
-    ) -> "DiseaseClassifier":
+    ) -> DiseaseClassifier:
         """X is a table of studies, its path, or a dictionary of (expression, sample sheet) by name.
 
         Or X is one table of expression, `y` its labels, and `study` says which study each sample is from.
@@ -125,7 +125,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         self.evaluation_: Evaluation | None = training.evaluation
         return self._holding(training.classifier)
 
-    def _holding(self, classifier: Classifier) -> "DiseaseClassifier":
+    def _holding(self, classifier: Classifier) -> DiseaseClassifier:
         self.classifier_, self.classes_ = classifier, np.array(list(classifier.blends), object)
         self.diseases_, self.features_ = classifier.diseases, classifier.features
         self.members_, self.gene_sets_ = classifier.members(), classifier.gene_sets()
@@ -197,7 +197,7 @@ class DiseaseClassifier(ClassifierMixin, BaseEstimator):
         save_classifier(self.classifier_, path)
 
     @classmethod
-    def load(cls, path: str | Path) -> "DiseaseClassifier":
+    def load(cls, path: str | Path) -> DiseaseClassifier:
         """From a file, or the folder that `unplait classify train` wrote."""
         loaded = cls()
         loaded.evaluation_ = None

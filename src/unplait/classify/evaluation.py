@@ -150,7 +150,7 @@ def _compare(
     counts = np.bincount(pool.studies[negatives & (pool.labels != CONTROL)], minlength=pool.studies.max() + 1)
     controls = np.bincount(pool.studies[pool.labels == CONTROL])
     # A study's patients share the error in its controls' mean. Against another study it does not cancel.
-    shares = counts / max(counts.sum(), 1)
+    shares = counts / max(int(counts.sum()), 1)
     shares[pool.studies[cases][0]] -= bool(counts.any())
     shared_error = np.sqrt(np.sum(shares**2 / controls))
     for run in scored:

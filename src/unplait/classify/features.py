@@ -52,7 +52,7 @@ class Measured:
     model_logs: np.ndarray  # the same for the genes of the LVs
     cells: Study | pd.DataFrame | None  # what is deconvolved; or measured fractions; or neither
 
-    def of_samples(self, rows: np.ndarray) -> "Measured":
+    def of_samples(self, rows: np.ndarray) -> Measured:
         cells = self.cells
         if cells is not None:
             cells = cells.of_samples(rows) if isinstance(cells, Study) else cells.iloc[rows]

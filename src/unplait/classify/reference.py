@@ -23,7 +23,7 @@ class Controls:
     fractions: pd.DataFrame | None = None  # if they were measured
 
     @classmethod
-    def of(cls, study: Study, mask: np.ndarray, fractions: pd.DataFrame | None = None) -> "Controls":
+    def of(cls, study: Study, mask: np.ndarray, fractions: pd.DataFrame | None = None) -> Controls:
         normalisation = study.normalisation()
         fitted = Reference.fit(study.normalised(normalisation), normalisation, mask)
         # Every gene is listed, since the values are kept as they were read.
@@ -58,7 +58,7 @@ class Controls:
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> "Controls":
+    def load(cls, path: str | Path) -> Controls:
         with reading_saved(path, "reference", VERSION) as data:
             fractions = (
                 pd.DataFrame(data.obsm["fractions"], columns=data.uns["cell_types"])

@@ -125,11 +125,15 @@ def load_classifier(path: str | Path) -> Classifier:
 
 def _likeness(parts: dict[str, Any], diseases: list[str], genes: int) -> Likeness:
     require(parts["means"].shape == (len(diseases), genes), "is damaged: its profiles do not fit its genes.")
-    profiles = map(Profile, parts["means"], parts["typical"].tolist())
+    profiles = map(Profile, parts["means"], parts["typical"].tolist(), strict=True)
     return Likeness(dict(zip(diseases, profiles, strict=True)), float(parts["control_limit"]))
 
 
 def _statuses_from_aucs(diseases: pd.DataFrame) -> list[str]:
     """Version 1 kept no intervals. These are from the SD of an AUC by chance, with as many negatives as cases."""
     margins = Z_95 * np.sqrt((2 * diseases["cases"] + 1) / 12) / diseases["cases"]
-    return list(map(verdict, diseases["auc_controls"] - margins, diseases["auc_other_diseases"] - margins))
+    return list(
+        map(
+            verdict, diseases["auc_controls"] - margins, diseases["auc_other_diseases"] - margins, strict=True
+        )
+    )

@@ -92,7 +92,7 @@ def deconvolve(
         write_deconvolution(run, result, title_of(expression), by)
 
 
-def write_deconvolution(run: Run, result: "Deconvolution", title: str, by: list[str] | None = None) -> None:
+def write_deconvolution(run: Run, result: Deconvolution, title: str, by: list[str] | None = None) -> None:
     from unplait.cells.storage import save_deconvolver
 
     learned, sheet = result.deconvolver, result.features.sheet

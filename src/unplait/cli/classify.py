@@ -1,7 +1,5 @@
 """The verbs that train, evaluate and apply disease classifiers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

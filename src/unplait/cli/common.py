@@ -1,7 +1,5 @@
 """What all verbs share: their options, and the one way that results are written."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 import time

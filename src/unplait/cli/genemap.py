@@ -1,7 +1,5 @@
 """The verbs that make, gate, draw and test a gene map."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -33,7 +33,7 @@ Inputs = Annotated[
 _DEFAULT_OPTIONS = Options()
 
 
-def _write_performance(run: Run, performance: "Performance") -> None:
+def _write_performance(run: Run, performance: Performance) -> None:
     run.record["event"] = performance.meaning
     run.table("performance.tsv", performance.table)
     run.table("curves.tsv", performance.curves())

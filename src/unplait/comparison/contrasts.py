@@ -135,7 +135,7 @@ def own_contrast(design: Design, text: str) -> Contrast:
             constraint = LinearConstraints.from_spec(
                 expression, [f"c{position}" for position in range(len(means))]
             )
-        except (FormulaicError, KeyError, RuntimeError, ValueError, ZeroDivisionError):
+        except FormulaicError, KeyError, RuntimeError, ValueError, ZeroDivisionError:
             continue
         weights = constraint.constraint_matrix[0]
         if weights.any() and not constraint.constraint_values.any():

@@ -27,7 +27,7 @@ class Standard:
     controls: Moments
     everyone: Moments
 
-    def __add__(self, other: "Standard") -> "Standard":
+    def __add__(self, other: Standard) -> Standard:
         return Standard(self.controls + other.controls, self.everyone + other.everyone)
 
     @property

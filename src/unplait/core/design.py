@@ -53,7 +53,7 @@ class Design:
         origin: Origin | None = None,
         besides: Collection[str] = (),
         as_groups: bool = False,
-    ) -> "Design":
+    ) -> Design:
         """The formula, with the batches and subjects that the sheet shows, and what the values' `origin` calls for.
 
         `subject` and `batch` name a column, or are "none". The `values` (samples × features) can show subjects under
@@ -95,7 +95,7 @@ class Design:
         references: Mapping[str, str] | None = None,
         *,
         as_groups: bool = False,
-    ) -> "Design":
+    ) -> Design:
         """The formula, and nothing more."""
         import formulaic
         from formulaic.errors import FormulaicError
@@ -163,7 +163,7 @@ class Design:
 
     def with_batch(
         self, column: pd.Series, columns: np.ndarray | None = None, *, intercept: bool = False
-    ) -> "Design":
+    ) -> Design:
         """`columns` stand for the batch in the matrix; by default, one for each label. The `intercept` may be tested too."""
         name = f"the batch {column.name!r}"
         remedy = " If it is no batch, or its effect is known to be small, say --batch none."
@@ -177,7 +177,7 @@ class Design:
 
     def adjusted_for(
         self, columns: np.ndarray, name: str, remedy: str = "", intercept: bool = False
-    ) -> "Design":
+    ) -> Design:
         """With those of the columns that add something. A term that they decide wholly is refused.
 
         Where they decide only some of its contrasts, the matrix loses rank, and those contrasts get no estimate.

@@ -22,7 +22,7 @@ _UNITS = {
 class Featurizer(Protocol):
     """A model, a deconvolver, gates or gene sets. It holds all that it needs, and no path."""
 
-    def features(self, study: Study) -> "Features": ...
+    def features(self, study: Study) -> Features: ...
 
     def parts(self) -> dict[str, Any]:
         """Arrays, numbers and text, to be saved inside a classifier or a signature."""
@@ -49,7 +49,7 @@ class Features:
     def names(self) -> dict[str, str]:
         return dict(self.descriptions.get("name", {}))
 
-    def of_samples(self, rows: np.ndarray) -> "Features":
+    def of_samples(self, rows: np.ndarray) -> Features:
         """By a mask."""
         sizes = None if self.library_sizes is None else self.library_sizes[rows]
         return replace(self, values=self.values[rows], sheet=self.sheet[rows], library_sizes=sizes)

@@ -25,7 +25,7 @@ class Formula:
     groups: set[str]  # those that C() made categorical
 
     @classmethod
-    def parse(cls, formula: str, sheet: pd.DataFrame) -> "Formula":
+    def parse(cls, formula: str, sheet: pd.DataFrame) -> Formula:
         titles: dict[str, str] = {}
 
         def rename(found: re.Match[str]) -> str:
@@ -61,7 +61,7 @@ class Formula:
             raise unreadable(formula)
         return cls(formula, plain.replace("^", "**"), titles, set(re.findall(grouped, text)))
 
-    def without(self, title: str) -> "Formula":
+    def without(self, title: str) -> Formula:
         variable = next((name for name, known in self.titles.items() if known == title), None)
         titles = {name: known for name, known in self.titles.items() if name != variable}
         return Formula(self.written, re.sub(rf"\b{variable}\b", "1", self.text), titles, self.groups)

@@ -18,21 +18,21 @@ class Moments:
     squares: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Moments":
+    def of(cls, values: np.ndarray) -> Moments:
         counts, sums, squares, origins = np.zeros((4, values.shape[1]))
         for rows in row_blocks(*values.shape):
             _accumulate(np.ascontiguousarray(values[rows]), counts, origins, sums, squares)
         shifts = sums / np.maximum(counts, 1)
         return cls(counts, origins + shifts, np.maximum(squares - sums * shifts, 0))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         counts = self.counts + other.counts
         gaps, share = other.means - self.means, other.counts / np.maximum(counts, 1)
         return Moments(
             counts, self.means + gaps * share, self.squares + other.squares + gaps**2 * self.counts * share
         )
 
-    def __getitem__(self, genes: np.ndarray) -> "Moments":
+    def __getitem__(self, genes: np.ndarray) -> Moments:
         return Moments(self.counts[genes], self.means[genes], self.squares[genes])
 
     @property

@@ -1,5 +1,6 @@
 """Bring values to a log scale on which sequencing depth plays no part."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -94,7 +95,7 @@ class Normalisation:
         return fields
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Normalisation":
+    def from_fields(cls, fields: dict[str, Any]) -> Normalisation:
         profile, anchors = (
             pd.Series(fields[name], plain_index(fields[f"{name}_genes"], "gene")) if name in fields else None
             for name in ("profile", "anchors")
@@ -104,7 +105,7 @@ class Normalisation:
 
 
 def base_name(base: float) -> str:
-    return "e" if base == np.e else f"{base:g}"
+    return "e" if base == math.e else f"{base:g}"
 
 
 def learn_from_counts(values: np.ndarray, genes: pd.Index, scale: str) -> Normalisation:

@@ -37,7 +37,7 @@ class Origin:
         None  # COLUMN=VALUE, in a version 1 folder that took its SDs from those samples alone
     )
 
-    def derived(self, kind: str, **facts: Any) -> "Origin":
+    def derived(self, kind: str, **facts: Any) -> Origin:
         """Of features that are made from this expression. What was done to it was done to them."""
         return replace(self, kind=kind, narrowed={"": self._mean_narrowing} if self.narrowed else {}, **facts)
 
@@ -59,12 +59,12 @@ class Origin:
         return vars(self) | {"covariates": covariates, "factors": factors}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Origin":
+    def from_record(cls, record: dict[str, Any]) -> Origin:
         covariates = record.get("covariates")
         return replace(cls(**record), covariates=None if covariates is None else pd.DataFrame(**covariates))
 
     @classmethod
-    def of_run(cls, run: dict[str, Any]) -> "Origin":
+    def of_run(cls, run: dict[str, Any]) -> Origin:
         """From a run.json. In version 1 of result folders, the options tell it."""
         if "origin" in run:
             return cls.from_record(run["origin"])
@@ -98,7 +98,7 @@ class Remembered(dict[str, Any]):
 
     source: Any = None
 
-    def __deepcopy__(self, memo: Any) -> "Remembered":
+    def __deepcopy__(self, memo: Any) -> Remembered:
         # pandas copies attrs at every operation, and this never changes.
         return self
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ MIN_REFERENCE_SAMPLES = 3
 # In SDs, for the typical gene. Samples like the reference's own have 0.7.
 FOREIGN_DISTANCE = 2.0
 SAME_PLATFORM_CORRELATION = 0.88
-Saved = TypeVar("Saved")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Reference:
         normalisation: Normalisation,
         controls: np.ndarray | None = None,
         workspace: Workspace | None = None,
-    ) -> "Reference":
+    ) -> Reference:
         """Of a study that has had this normalisation. Given a mask of `controls`, the means are theirs."""
         moments = batch_moments(split(study.values, None, controls), {0}, workspace or Workspace())[0]
         size = len(study.samples) if controls is None else int(controls.sum())
@@ -58,13 +57,13 @@ class Reference:
     @classmethod
     def of(
         cls, moments: Any, genes: pd.Index, normalisation: Normalisation, size: int, species: str
-    ) -> "Reference":
+    ) -> Reference:
         """From moments that are at hand."""
         return cls(
             pd.Series(moments.means, genes), pd.Series(moments.sds, genes), normalisation, size, species
         )
 
-    def on(self, genes: pd.Index) -> "Reference":
+    def on(self, genes: pd.Index) -> Reference:
         """With NaN for the genes that it lacks."""
         own = None if self.control_sds is None else self.control_sds.reindex(genes)
         return replace(self, means=self.means.reindex(genes), sds=self.sds.reindex(genes), control_sds=own)
@@ -141,12 +140,12 @@ class Reference:
         }
 
     @classmethod
-    def from_saved(cls, data: Any) -> "Reference":
+    def from_saved(cls, data: Any) -> Reference:
         """From AnnData."""
         return cls.from_parts(data.var_names, data.var, data.uns)
 
     @classmethod
-    def from_parts(cls, genes: Any, columns: Any, uns: Any) -> "Reference":
+    def from_parts(cls, genes: Any, columns: Any, uns: Any) -> Reference:
         fields = uns["reference"]
         means, sds, control_sds = (
             pd.Series(np.asarray(columns[name]), plain_index(genes, "gene")) if name in columns else None
@@ -165,12 +164,12 @@ class Reference:
         write_saved(path, "reference", VERSION, var=var, uns=own | (uns or {}), **more)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Reference":
+    def load(cls, path: str | Path) -> Reference:
         with reading_saved(path, "reference", VERSION) as data:
             return cls.from_saved(data)
 
 
-def choose_reference(
+def choose_reference[Saved](
     given: str | Path | None,
     sheet: pd.DataFrame,
     training: Callable[[], Saved] | None = None,

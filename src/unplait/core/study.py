@@ -51,35 +51,33 @@ class Study:
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values[:], self.samples, self.genes, copy=True)
 
-    def chosen(
-        self, samples: Sheet | None, where: Sequence[str] = (), exclude: Sequence[str] = ()
-    ) -> "Study":
+    def chosen(self, samples: Sheet | None, where: Sequence[str] = (), exclude: Sequence[str] = ()) -> Study:
         """With a further sheet, or fewer samples."""
         if samples is None and not where and not exclude:
             return self
         sheet, rows = choose_samples(self.sheet, samples, where, exclude)
         return replace(self.of_samples(rows) if len(rows) < len(self.sheet) else self, sheet=sheet)
 
-    def of_samples(self, rows: slice | np.ndarray) -> "Study":
+    def of_samples(self, rows: slice | np.ndarray) -> Study:
         return replace(self, values=take_rows(self.values, rows), sheet=self.sheet.iloc[rows])
 
-    def of_genes(self, columns: np.ndarray) -> "Study":
+    def of_genes(self, columns: np.ndarray) -> Study:
         return replace(self, values=take_columns(self.values, columns), genes=self.genes[columns])
 
-    def with_column(self, column: pd.Series) -> "Study":
+    def with_column(self, column: pd.Series) -> Study:
         """The values stay as they are, and so does their normalisation, if it was learned."""
         study = replace(self, sheet=self.sheet.assign(**{str(column.name): column}))
         if "_log" in self.__dict__:
             study.__dict__.update(_learned=self._learned, _log=replace(self._log, sheet=study.sheet))
         return study
 
-    def in_batches(self, batches: pd.Series | None) -> "Study":
+    def in_batches(self, batches: pd.Series | None) -> Study:
         """For a verb that deals with each batch apart. The batch then reaches any later test."""
         if batches is None:
             return self
         return replace(self.with_column(batches), origin=replace(self.origin, batch=str(batches.name)))
 
-    def with_subject(self, named: str | None) -> "Study":
+    def with_subject(self, named: str | None) -> Study:
         """A column that was named as the subject then reaches any later test."""
         column = person_column(self.sheet, named) if named else None
         return (
@@ -93,7 +91,7 @@ class Study:
             subject = shown_by_genes(self.sheet, lambda: self.log().values)
         return self.origin.derived(kind, **{"subject": subject, **facts})
 
-    def probed(self) -> "Study":
+    def probed(self) -> Study:
         """In memory: all the samples if they are there already, and otherwise a few hundred."""
         if isinstance(self.values, np.ndarray):
             return self
@@ -133,11 +131,11 @@ class Study:
             batches = pd.factorize(some.sheet[name])[0] if (name := self.origin.batch) in some.sheet else None
             return learn_from_levels(some.values, self.genes, self.scale, base, batches, always=levelled)
 
-    def normalised(self, normalisation: Normalisation) -> "Study":
+    def normalised(self, normalisation: Normalisation) -> Study:
         """By another study's normalisation, or by this one's own, which is applied only once."""
         return self._log if normalisation is self.__dict__.get("_learned") else self._applied(normalisation)
 
-    def _applied(self, normalisation: Normalisation) -> "Study":
+    def _applied(self, normalisation: Normalisation) -> Study:
         genes = normalisation.kept(self.genes)
         kept = self.of_genes(self.genes.get_indexer(genes)) if len(genes) < len(self.genes) else self
         values = mapped(kept.values, normalisation.step(genes), len(genes))
@@ -153,20 +151,20 @@ class Study:
             origin=replace(self.origin, normalised=True),
         )
 
-    def log(self) -> "Study":
+    def log(self) -> Study:
         """Log2 values in which depth plays no part. Z-scores stay as they are."""
         return self.normalised(self.normalisation())
 
     @cached_property
-    def _log(self) -> "Study":
+    def _log(self) -> Study:
         return self._applied(self._learned)
 
-    def linear(self) -> "Study":
+    def linear(self) -> Study:
         """Linear values that can be compared between samples."""
         self._require_levels()
         return self.normalised(self.normalisation(unlogged=True))
 
-    def unlogged(self) -> "Study":
+    def unlogged(self) -> Study:
         """Linear values or counts, none negative. Each sample is treated alone, and every gene is kept."""
         self._require_levels()
         values = self.values[:]
@@ -201,7 +199,7 @@ class Study:
                 require(not centred, f"holds log ratios or centred values, {_NO_LEVELS}.")
                 require(np.nanmax(some) < 60, "has values too large to be logs. Check --scale.")
 
-    def as_species(self, species: str) -> "Study":
+    def as_species(self, species: str) -> Study:
         if self.keep_ids or species == self.species or OTHER in (species, self.species):
             return self
         symbols = translate(self.genes.to_numpy(), self.species, species)

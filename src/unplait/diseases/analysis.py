@@ -152,7 +152,7 @@ def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases
             f"the sorted cells have none of the common genes ({listing(common, 4)}), but {listing(cells.index, 4)}.",
         )
     return AcrossDiseases(
-        table.join(properties, rsuffix=" (given)").loc[order],
+        table.join(properties, suffixes=("", " (given)")).loc[order],
         effects[order],
         fdr[order],
         informative,
@@ -166,7 +166,9 @@ def survey(source: Studies, options: Survey, reading: Reading) -> AcrossDiseases
         _stacked({name: within.counts for name, within in found.within.items()}, ["dataset"]),
         _cell_similarity(found.within, informative),
         confounders.cluster_tests(
-            table[["disease"]].join(properties, rsuffix=" (given)"), table["in_cluster"], table["cohort"]
+            table[["disease"]].join(properties, suffixes=("", " (given)")),
+            table["in_cluster"],
+            table["cohort"],
         ),
         *shares,
     )

@@ -83,7 +83,7 @@ class Background:
         keep_ids: bool = False,
         min_set_size: int = MIN_SET_SIZE,
         max_set_size: int | None = None,
-    ) -> "Background":
+    ) -> Background:
         """`genes` are named as a Study names them. By default the sets are GO's processes and the built-in pathways."""
         distinct = pd.Index(genes, dtype=object).unique()
         return cls(measured_sets(distinct, species, sets, keep_ids, min_set_size, max_set_size))

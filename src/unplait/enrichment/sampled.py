@@ -27,7 +27,7 @@ class Compared:
     question: Question
 
     @classmethod
-    def of(cls, source: object) -> "Compared | None":
+    def of(cls, source: object) -> Compared | None:
         """From what compare returned or wrote. None for anything else."""
         if isinstance(source, Comparison):
             require(is_of_genes(source.data), NOT_OF_GENES)

@@ -56,7 +56,7 @@ class SetMeans:
         origin = study.origin_of("gate means", relative=bool(absent))
         return Features(pd.DataFrame(means, study.samples, found.sets), study.sheet, origin, featurizer=self)
 
-    def among(self, names: pd.Index) -> "SetMeans":
+    def among(self, names: pd.Index) -> SetMeans:
         return replace(self, sets={name: genes for name, genes in self.sets.items() if name in names})
 
     def parts(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class SetMeans:
         }
 
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> "SetMeans":
+    def from_parts(cls, parts: dict[str, Any]) -> SetMeans:
         return cls(json.loads(parts["sets"]), str(parts["kind"]))
 
 

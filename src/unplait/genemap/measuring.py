@@ -62,7 +62,9 @@ def measure_genes(
 
     blocks = pairing.blocks(len(logged.genes), BLOCK_VALUES)
     parts = track(workspace.map(measure, blocks), "Measuring the genes", len(blocks))
-    (of_logs, of_working), detections = reduce(lambda one, other: tuple(map(add, one, other)), parts)
+    (of_logs, of_working), detections = reduce(
+        lambda one, other: tuple(map(add, one, other, strict=True)), parts
+    )
     centres, sds = (np.array([getattr(each, name) for each in of_working]) for name in ("means", "sds"))
     if scaling == "z":
         cvs, divisors = geometric_cv(sds), np.sqrt([each.squares for each in of_working])

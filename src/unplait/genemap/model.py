@@ -108,7 +108,7 @@ class GeneMap:
             f"the map has no gate {which!r}. Its gates are: {listing((gate.name for gate in self.gates), 30)}."
         )
 
-    def with_gates(self, gates: Iterable[Gate]) -> "GeneMap":
+    def with_gates(self, gates: Iterable[Gate]) -> GeneMap:
         gates = tuple(gates)
         require(
             len(gates) <= MOST_GATES,

@@ -35,7 +35,7 @@ class Pairing:
         """Up to this many subjects, evenly spread."""
         return np.linspace(0, self.shape[1] - 1, min(most, self.shape[1])).round().astype(int)
 
-    def of_samples(self, rows: np.ndarray) -> "Pairing":
+    def of_samples(self, rows: np.ndarray) -> Pairing:
         kept = self.subject[rows]
         numbers = np.searchsorted(np.unique(kept[kept >= 0]), kept)
         return replace(self, condition=self.condition[rows], subject=np.where(kept >= 0, numbers, -1))

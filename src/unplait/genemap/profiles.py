@@ -62,7 +62,8 @@ def evened(profiles: np.ndarray) -> np.ndarray:
 
     Where some samples are noisier than others, unrelated genes agree more often than shuffled ones do.
     """
-    weights, even = np.ones(profiles.shape[1], np.float32), profiles
+    weights: np.ndarray = np.ones(profiles.shape[1], np.float32)
+    even = profiles
     for _ in range(_EVENINGS):
         # Centring takes the most from the samples that weigh most.
         spreads = np.abs(even).mean(axis=0) / np.sqrt(1 - weights**2 / (weights @ weights))

@@ -28,7 +28,7 @@ class Membership:
 
     def subset(
         self, genes: np.ndarray | slice = slice(None), sets: np.ndarray | slice = slice(None)
-    ) -> "Membership":
+    ) -> Membership:
         return Membership(self.genes[genes], self.sets[sets], self.matrix[:, sets][genes, :])
 
     @property

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from unplait.errors import parsing, require
 from unplait.io.hdf5 import writing_h5ad
-from unplait.io.lazy import Rows, Stored, as_matrix, opened
+from unplait.io.lazy import Rows, Stored, as_matrix, element, opened
 from unplait.io.stamps import file_stamp
 from unplait.io.table import Table, labels
 from unplait.io.text import existing, suffix
@@ -53,8 +53,6 @@ def table_from_anndata(data: Any, layer: str | None = None) -> Table:
 
 def open_container(path: Path, layer: str | None, origin: str | None = None) -> Table:
     """A table whose values are still on disk."""
-    from anndata.io import read_elem
-
     stamp = file_stamp(path, deep=False)
     with parsing("AnnData or ARCHS4's HDF5"), opened(path, stamp) as root:
         if "data" in root and "meta" in root:
@@ -70,9 +68,9 @@ def open_container(path: Path, layer: str | None, origin: str | None = None) -> 
             key = f"layers/{layer}" if layer else "X"
             about: dict[str, Any] = {
                 "genes_in": "columns",
-                **(read_elem(uns["converted"]) if "converted" in uns else {}),
+                **(element(uns["converted"]) if "converted" in uns else {}),
             }
-            table = Table(None, _labelled(read_elem(root["obs"])), _labelled(read_elem(root["var"])), **about)
+            table = Table(None, _labelled(element(root["obs"])), _labelled(element(root["var"])), **about)
         shape = tuple(map(int, as_matrix(root[key]).shape))
     require(
         shape == (len(table.rows), len(table.columns)),
@@ -128,11 +126,9 @@ def is_stored_by_column(values: Rows) -> bool:
 
 
 def observations(path: Path) -> pd.DataFrame:
-    from anndata.io import read_elem
-
     require(suffix(path) == ".h5ad", "is not an h5ad file. Save the AnnData as one.")
     with parsing("AnnData"), opened(existing(path)) as root:
-        return read_elem(root["obs"])
+        return element(root["obs"])
 
 
 def copy_with_table(source: Path, target: Path, key: str, table: pd.DataFrame) -> None:
@@ -178,5 +174,5 @@ def write_container(
             matrix.resize(len(matrix) + len(values), axis=0)
             matrix[-len(values) :] = values
             rows.append(labelled)
-        for name, element in (("obs", storable(pd.concat(rows))), ("var", storable(columns)), ("uns", uns)):
-            write_elem(file, name, element)
+        for name, part in (("obs", storable(pd.concat(rows))), ("var", storable(columns)), ("uns", uns)):
+            write_elem(file, name, part)

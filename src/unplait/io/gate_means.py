@@ -11,7 +11,7 @@ from unplait.errors import concerning, count, listing, parsing, require
 from unplait.io.expression import read_table
 from unplait.io.gates import Gate
 from unplait.io.grid import read_grid
-from unplait.io.lazy import opened
+from unplait.io.lazy import element, opened
 from unplait.io.map_folders import (
     GATE_MEANS,
     MAP_FILE,
@@ -91,17 +91,15 @@ def _written(folder: Path) -> tuple[pd.DataFrame, dict[str, str]]:
 
 def _averaged(folder: Path, gates: list[Gate], samples: int) -> dict[str, tuple[pd.Series, str]]:
     """Each gate's mean, and the genes that follow it best. `samples` is how many the written table has, or 0."""
-    from anndata.io import read_elem
-
     require(
         (folder / MAP_FILE).is_file(),
         f"its gates were changed, and it has no {MAP_FILE} to average them from.",
     )
     with parsing("an unplait map"), opened(folder / MAP_FILE) as root:
         values = pd.DataFrame(
-            root["X"][:], *(read_elem(root[axis]).index.astype(object) for axis in ("obs", "var"))
+            root["X"][:], *(element(root[axis]).index.astype(object) for axis in ("obs", "var"))
         )
-        samples = samples or json.loads(read_elem(root["uns/settings"]))["samples"]
+        samples = samples or json.loads(element(root["uns/settings"]))["samples"]
     require(
         len(values) >= samples,
         f"its gates were changed, and the saved map keeps only {len(values):,} of the {samples:,} samples. To average "

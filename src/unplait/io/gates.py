@@ -49,7 +49,7 @@ class Gate:
     @classmethod
     def numbered(
         cls, number: int, genes: Any, name: str | None = None, colour: str | None = None, **rest: Any
-    ) -> "Gate":
+    ) -> Gate:
         return cls(
             number,
             name or f"gate{number}",
@@ -62,7 +62,7 @@ class Gate:
     def title(self) -> str:
         return f"{self.name}  {self.annotation.replace('_', ' ')}".strip()
 
-    def holding(self, genes: pd.Index, conditions: list[str], chosen: np.ndarray) -> "Gate":
+    def holding(self, genes: pd.Index, conditions: list[str], chosen: np.ndarray) -> Gate:
         """With the genes of the points that `chosen` marks: among those of its one condition, or of all."""
         rows = chosen.reshape(-1, len(genes))
         split = None
@@ -74,7 +74,7 @@ class Gate:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, given: Any) -> "Gate":
+    def from_dict(cls, given: Any) -> Gate:
         require(
             isinstance(given, dict) and type(given.get("number")) is int,
             "each gate needs a number, and its genes or its polygon.",
@@ -139,7 +139,7 @@ def _gene_list(genes: Any, number: int) -> tuple[str, ...]:
 def as_polygon(corners: Any) -> tuple[tuple[float, float], ...]:
     try:
         points = np.array(corners, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("a polygon must be a list of corners, each two numbers: x and y.") from None
     require(
         points.shape[1:] == (2,) and 3 <= len(points) <= MOST_CORNERS and np.isfinite(points).all(),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import dropwhile, islice, zip_longest
 from pathlib import Path
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -41,8 +41,8 @@ class HasGeneSets(Protocol):
     def gene_sets(self) -> GeneSets: ...
 
 
-OneSource: TypeAlias = str | Path | Mapping[str, Collection[str]] | pd.DataFrame | HasGeneSets
-SetSources: TypeAlias = OneSource | Sequence[OneSource]
+type OneSource = str | Path | Mapping[str, Collection[str]] | pd.DataFrame | HasGeneSets
+type SetSources = OneSource | Sequence[OneSource]
 # What map, fit, prior, signature, classify and diseases write.
 _IN_FOLDERS = ("gates.gmt", "top_genes.gmt", "prior.gmt", "markers.gmt", "genes.gmt", "gene_sets.gmt")
 _WORD = re.compile(r"""[^\s,;"']+""")

@@ -35,7 +35,7 @@ class Grid:
     width: int
 
     @classmethod
-    def of(cls, table: pa.Table, lines: np.ndarray) -> "Grid":
+    def of(cls, table: pa.Table, lines: np.ndarray) -> Grid:
         chunks = [chunk for column in table.columns for chunk in column.chunks]
         return cls(pa.chunked_array(chunks, pa.large_string()).combine_chunks(), lines, table.num_columns)
 
@@ -57,7 +57,7 @@ class Grid:
         """Rows × columns: which cells hold something."""
         return pc.not_equal(self.cells, "").to_numpy(False).reshape(self.width, self.height).T
 
-    def subset(self, rows: np.ndarray, columns: np.ndarray) -> "Grid":
+    def subset(self, rows: np.ndarray, columns: np.ndarray) -> Grid:
         if len(rows) == self.height and len(columns) == self.width:
             return self
         return Grid(self.block(rows, columns), self.lines[rows], len(columns))

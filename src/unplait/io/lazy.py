@@ -34,13 +34,20 @@ def opened(path: Path, stamp: Stamp | None = None) -> Iterator[Any]:
                 yield file
 
 
-def as_matrix(element: Any) -> Any:
+def element(stored: Any) -> Any:
+    """A table, text or dictionary of an AnnData file, read whole."""
+    from anndata.io import read_elem
+
+    return read_elem(stored)
+
+
+def as_matrix(stored: Any) -> Any:
     """A stored array, dense or sparse, as something that can be sliced."""
-    if hasattr(element, "shape"):
-        return element
+    if hasattr(stored, "shape"):
+        return stored
     from anndata.io import sparse_dataset
 
-    return sparse_dataset(element)
+    return sparse_dataset(stored)
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class Rows:
     width: int
 
     @classmethod
-    def of(cls, stored: Stored) -> "Rows":
+    def of(cls, stored: Stored) -> Rows:
         return cls((_Piece(stored, np.arange(stored.shape[0])),), stored.shape[1])
 
     def __len__(self) -> int:
@@ -100,13 +107,13 @@ class Rows:
         return len(self) * self.width
 
     @property
-    def T(self) -> "Rows":
+    def T(self) -> Rows:
         (piece,) = self.pieces
         return Rows.of(
             replace(piece.stored, shape=piece.stored.shape[::-1], transposed=not piece.stored.transposed)
         )
 
-    def select(self, rows: slice | np.ndarray) -> "Rows":
+    def select(self, rows: slice | np.ndarray) -> Rows:
         """A slice, or ascending positions, without reading them."""
         wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         starts = np.cumsum([0, *(len(piece.rows) for piece in self.pieces)])

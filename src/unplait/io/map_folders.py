@@ -11,7 +11,7 @@ import pandas as pd
 
 from unplait.errors import concerning, listing, parsing, require
 from unplait.io.gates import Gate, GateFile, inside, parse_gates
-from unplait.io.lazy import opened
+from unplait.io.lazy import element, opened
 from unplait.io.results import is_as_written, whole_file
 from unplait.io.text import MAX_LIST_CELLS, read_text
 from unplait.notes import note
@@ -129,10 +129,8 @@ def gates_in(path: Path) -> tuple[Gate, ...]:
 
 def _points(path: Path) -> tuple[pd.Index, list[str], np.ndarray]:
     """The genes, the conditions, and conditions × genes × 2."""
-    from anndata.io import read_elem
-
     with concerning(path), parsing("an unplait map"), opened(path) as root:
-        genes, settings = read_elem(root["var"]).index, json.loads(read_elem(root["uns/settings"]))
+        genes, settings = element(root["var"]).index, json.loads(element(root["uns/settings"]))
         return (
             genes,
             settings["conditions"],

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from unplait.io.table import labels
 from unplait.io.text import MAX_SHEET_CELLS, WORKBOOKS, existing, read_text, suffix
 from unplait.notes import note
 
-Sheet: TypeAlias = pd.DataFrame | str | Path
+type Sheet = pd.DataFrame | str | Path
 # "None" and "-" are real levels, of a treatment or a marker.
 _UNKNOWN = (
     r"(?i)unk(nown)?|missing|n\.?[adr]\.?|not (known|reported|recorded|available|determined|measured|done)"
@@ -264,7 +263,7 @@ def _typed(column: pd.Series) -> pd.Series:
         if numbers.any() and not words.any():
             try:
                 return pd.Series(np.append(to_numbers(cells, find_style(cells)), np.nan)[codes], column.index)
-            except (NotANumber, InputError):
+            except NotANumber, InputError:
                 pass  # dates and the like
     uses, spellings = np.bincount(codes[codes >= 0], minlength=len(text)), text.to_list()
     commonest: dict[str, str] = {}

@@ -26,10 +26,10 @@ class Table:
     earlier: dict[str, Any] = field(default_factory=dict)  # what unplait knew of a DataFrame that it returned
     record: dict[str, Any] = field(default_factory=dict)  # the run.json of the verb that wrote the file
 
-    def with_values(self, values: Any) -> "Table":
+    def with_values(self, values: Any) -> Table:
         return replace(self, values=values)
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> Table:
         axis = "rows" if self.genes_in == "columns" else "columns"
         return replace(self, values=self.values.T, rows=self.columns, columns=self.rows, genes_in=axis)
 

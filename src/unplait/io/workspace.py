@@ -171,7 +171,7 @@ class _Sealed:
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def call(self, item: "_Sealed") -> Any:
+    def call(self, item: _Sealed) -> Any:
         return self.content(item.content)
 
 

@@ -136,7 +136,7 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         subject: str | None = None,
         where: Names = None,
         exclude: Names = None,
-    ) -> "PLIER":
+    ) -> PLIER:
         """X may also be a summary, or a list of tables, files and summaries.
 
         `batch` standardises within batches: a column of the sheet, a Series indexed by sample, or a list. The sheet is
@@ -220,12 +220,12 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
         save_model(self._model, path)
 
     @classmethod
-    def load(cls, path: str | Path) -> "PLIER":
+    def load(cls, path: str | Path) -> PLIER:
         """Read a model.h5ad or its folder, R PLIER's RDS, MousiPLIER's tables, or a published model by name."""
         return cls.from_model(open_model(path))
 
     @classmethod
-    def from_model(cls, model: Model) -> "PLIER":
+    def from_model(cls, model: Model) -> PLIER:
         settings = dict(model.provenance.get("settings", {}))
         seed = settings.pop("seed", 0)
         as_written = model.keep_ids and "imported_from" not in model.provenance
@@ -242,7 +242,7 @@ class PLIER(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # typ
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         return self._model.lvs.to_numpy(object)
 
-    def set_output(self, *, transform: str | None = None) -> "PLIER":
+    def set_output(self, *, transform: str | None = None) -> PLIER:
         """The output is always a pandas DataFrame. This lets a Pipeline ask for one."""
         require_choice("transform", transform, (None, "default", "pandas"))
         return self

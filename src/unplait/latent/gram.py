@@ -21,7 +21,7 @@ class Gram:
     scores: np.ndarray | None = None  # samples × genes: Yᵀ
 
     @classmethod
-    def of(cls, scores: np.ndarray, stored: bool | None = None) -> "Gram":
+    def of(cls, scores: np.ndarray, stored: bool | None = None) -> Gram:
         """Y (YᵀW) costs less than G W while the samples are under half the genes."""
         samples, genes = scores.shape
         stored = samples >= genes / 2 if stored is None else stored

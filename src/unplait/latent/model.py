@@ -52,9 +52,7 @@ class Model:
         return self.loadings.columns
 
     @classmethod
-    def bare(
-        cls, loadings: pd.DataFrame, lambda2: float, species: str, keep_ids: bool, scale: str
-    ) -> "Model":
+    def bare(cls, loadings: pd.DataFrame, lambda2: float, species: str, keep_ids: bool, scale: str) -> Model:
         """All that a projection needs, with no gene sets."""
         sets, nothing = pd.Index([], dtype=object, name="gene_set"), np.empty(0)
         return cls(

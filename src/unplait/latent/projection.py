@@ -18,12 +18,12 @@ class Solved(NamedTuple):
     observed: np.ndarray  # for each sample, the number of genes used
 
     @classmethod
-    def empty(cls, samples: int, lvs: int) -> "Solved":
+    def empty(cls, samples: int, lvs: int) -> Solved:
         return cls(
             np.empty((samples, lvs), np.float32), np.empty(samples), np.empty(samples), np.empty(samples, int)
         )
 
-    def put(self, rows: slice | np.ndarray, part: "Solved") -> None:
+    def put(self, rows: slice | np.ndarray, part: Solved) -> None:
         for whole, piece in zip(self, part, strict=True):
             whole[rows] = piece
 

@@ -30,7 +30,7 @@ class Sums(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def zero(cls, genes: int) -> "Sums":
+    def zero(cls, genes: int) -> Sums:
         return cls(np.zeros((genes, genes), np.float32), *np.zeros((3, genes)))
 
     def absorb(self, blocks: list[Block]) -> Iterator[int]:

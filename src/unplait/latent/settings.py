@@ -88,7 +88,7 @@ class Settings:
     def plier_options(self) -> list[str]:
         return [name for name in _ONLY_IN_PLIER if getattr(self, name) is not None]
 
-    def resolved(self) -> "Settings":
+    def resolved(self) -> Settings:
         """With the method, and all that follows from it, filled in. The solver takes these."""
         method = self.method or ("plier" if self.plier_options else "sparse")
         unset = {name: value for name, value in _BY_METHOD[method].items() if getattr(self, name) is None}

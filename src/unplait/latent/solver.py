@@ -48,7 +48,7 @@ class State:
         return vars(self) | {"lambda3": self.lambda3 or 0.0}
 
     @classmethod
-    def from_arrays(cls, saved: dict[str, np.ndarray]) -> "State":
+    def from_arrays(cls, saved: dict[str, np.ndarray]) -> State:
         plain = {name: saved[name].tolist() for name in ("lambda1", "lambda2", "lambda3", "changes")}
         given: dict[str, Any] = {each.name: saved[each.name] for each in fields(cls)} | plain
         given["lambda3"] = given["lambda3"] or None

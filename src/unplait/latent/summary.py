@@ -37,7 +37,7 @@ class Summary:
     def batches(self) -> set[str]:
         return set(self.samples["batch"]) - {""}
 
-    def on(self, genes: pd.Index) -> "Summary":
+    def on(self, genes: pd.Index) -> Summary:
         if genes.equals(self.genes):
             return self
         kept = self.genes.get_indexer(genes)
@@ -69,7 +69,7 @@ class Summary:
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> "Summary":
+    def load(cls, path: str | Path) -> Summary:
         with reading_saved(path, "summary", SUMMARY_VERSION) as data:
             uns = data.uns
             require(key_of(data.X) == uns["check"], "is damaged: its matrix does not match its checksum.")

@@ -81,7 +81,7 @@ class Transfer:
         }
 
     @classmethod
-    def from_parts(cls, parts: dict[str, Any]) -> "Transfer":
+    def from_parts(cls, parts: dict[str, Any]) -> Transfer:
         loadings = pd.DataFrame(
             parts["loadings"], plain_index(parts["genes"], "gene"), plain_index(parts["lvs"])
         )

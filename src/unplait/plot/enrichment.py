@@ -1,6 +1,6 @@
 """Figures of over-representation and GSEA."""
 
-from __future__ import annotations
+from __future__ import annotations  # help() must not look for names that only type checkers import
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 import matplotlib.figure
@@ -41,7 +41,6 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's name is just a $
     "axes.formatter.use_mathtext": False,
 }
-Arguments = ParamSpec("Arguments")
 
 
 class Figure(matplotlib.figure.Figure):
@@ -62,7 +61,7 @@ class Figure(matplotlib.figure.Figure):
         return text.getvalue()
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @wraps(draw)
     def wrapper(*args: Arguments.args, **options: Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(STYLE):

@@ -1,6 +1,6 @@
 """Figures of survival signatures."""
 
-from __future__ import annotations
+from __future__ import annotations  # help() must not look for names that only type checkers import
 
 from typing import TYPE_CHECKING
 

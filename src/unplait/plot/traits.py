@@ -1,5 +1,7 @@
 """Figures of traits against genotypes."""
 
+from __future__ import annotations  # help() must not look for names that only type checkers import
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -21,14 +23,14 @@ def _height(p: pd.Series | float) -> np.ndarray:
     return np.asarray(-np.log10(np.maximum(p, 1e-300)))
 
 
-def _chosen(result: "Associations", features: str | Sequence[str]) -> list[str]:
+def _chosen(result: Associations, features: str | Sequence[str]) -> list[str]:
     chosen = [features] if isinstance(features, str) else list(features)
     absent = [feature for feature in chosen if feature not in result.traits.index]
     require(not absent, f"{listing(absent)} was not tested. The traits are {listing(result.traits.index)}.")
     return chosen
 
 
-def _title(result: "Associations", feature: str, width: int) -> str:
+def _title(result: Associations, feature: str, width: int) -> str:
     return feature_title(feature, result.traits.loc[feature].get("name"), width)
 
 
@@ -50,7 +52,7 @@ def _along_genome(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
 
 
 @styled
-def manhattan(result: "Associations", features: str | Sequence[str] | None = None) -> Figure:
+def manhattan(result: Associations, features: str | Sequence[str] | None = None) -> Figure:
     """The best tests along the genome: of all traits at once, or a panel for each of `features`."""
     table, middles = _along_genome(result.table)
     chosen = [None] if features is None else _chosen(result, features)
@@ -106,7 +108,7 @@ def _label_peaks(axes: Axes, peaks: pd.DataFrame, with_trait: bool) -> None:
 
 
 @styled
-def quantiles(result: "Associations") -> Figure:
+def quantiles(result: Associations) -> Figure:
     """The p-values of all tests against those of chance."""
     figure, (axes,) = panels(1, 3.6, 3.2)
     expected = _height(result.quantiles["expected"])
@@ -117,7 +119,7 @@ def quantiles(result: "Associations") -> Figure:
 
 
 @styled
-def by_genotype(result: "Associations", features: str | Sequence[str] | None = None) -> Figure:
+def by_genotype(result: Associations, features: str | Sequence[str] | None = None) -> Figure:
     """Traits against the dosage of their best variant. By default the four strongest."""
     chosen = _chosen(result, list(result.traits.index[:4]) if features is None else features)
     figure, axes = panels(len(chosen))

@@ -142,7 +142,7 @@ class Merging:
     rule: str  # sum, mean or max
 
     @classmethod
-    def plan(cls, names: np.ndarray, rule: str) -> "Merging":
+    def plan(cls, names: np.ndarray, rule: str) -> Merging:
         targets, genes = pd.factorize(names)
         if repeats := int(np.sum(targets >= 0)) - len(genes):
             repeated = genes[np.bincount(targets[targets >= 0]) > 1]

@@ -27,7 +27,7 @@ class _Profile(NamedTuple):
     accessions: dict[Any, np.ndarray]
 
     @classmethod
-    def of(cls, study: Labelled, logs: pd.DataFrame, genes: pd.Index) -> "_Profile":
+    def of(cls, study: Labelled, logs: pd.DataFrame, genes: pd.Index) -> _Profile:
         moments, columns = Moments.of(logs.to_numpy()), logs.columns.get_indexer(genes)
         usable = (moments.counts == len(logs)) & (moments.means >= np.quantile(moments.means, 0.25))
         sds = np.append(np.where(usable, moments.sds, np.nan), np.nan)[columns]

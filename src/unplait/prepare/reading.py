@@ -54,7 +54,7 @@ class Reading:
                 require_choice(name, getattr(self, name), choices)
 
     @classmethod
-    def among(cls, options: dict[str, Any]) -> tuple["Reading", dict[str, Any]]:
+    def among(cls, options: dict[str, Any]) -> tuple[Reading, dict[str, Any]]:
         """From a function's keywords; with the others."""
         own = {each.name for each in fields(cls)}
         rest = {name: value for name, value in options.items() if name not in own}

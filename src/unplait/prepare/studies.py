@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from unplait.prepare.loading import load_study
 from unplait.prepare.reading import Reading
 
 # A table's path; the table itself; or by name, each study's (expression, sheet), AnnData, or dictionary of columns.
-Studies: TypeAlias = str | Path | pd.DataFrame | Mapping[str, Any]
+type Studies = str | Path | pd.DataFrame | Mapping[str, Any]
 _FILES = ("expression", "samples", "id_map", "fractions")
 _READING = ("scale", "species", "id_map", "layer")
 _KNOWN = ("study", "label", "control", "subset", *_FILES, *_READING)

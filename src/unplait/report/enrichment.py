@@ -1,7 +1,5 @@
 """The sections of the enrichment reports."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from unplait.enrichment.background import SIGNIFICANT_FDR

@@ -1,7 +1,5 @@
 """The sections of the survival reports."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from unplait.plot import survival as plot

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from unplait.traits.removal import Removal
 
 
-def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
+def qtl_sections(result: Associations) -> list[dict[str, Any]]:
     traits = result.traits
     found = list(traits.index[traits["fdr"] < 0.05][:4])
     shown = [
@@ -62,7 +62,7 @@ def qtl_sections(result: "Associations") -> list[dict[str, Any]]:
     ]
 
 
-def _adjustment_section(adjustment: "Adjustment") -> dict[str, Any]:
+def _adjustment_section(adjustment: Adjustment) -> dict[str, Any]:
     section: dict[str, Any] = {"heading": "Ancestry and relatives", "text": adjustment.summary}
     if adjustment.ancestry.size:
         section["figure"] = draw.ancestry(adjustment.ancestry)
@@ -71,7 +71,7 @@ def _adjustment_section(adjustment: "Adjustment") -> dict[str, Any]:
     return section
 
 
-def removal_sections(result: "Removal") -> list[dict[str, Any]]:
+def removal_sections(result: Removal) -> list[dict[str, Any]]:
     return [
         {
             "heading": "What the genes lost",

@@ -10,7 +10,7 @@ def adjusted_r2(values: np.ndarray, predictor: np.ndarray, *, groups: bool) -> n
     if groups:
         codes = np.unique(predictor, return_inverse=True)[1]
         sums = (codes == np.arange(codes.max() + 1)[:, None]) @ centred
-        explained, terms = np.sum(sums**2 / np.bincount(codes)[:, None], axis=0), codes.max()
+        explained, terms = np.sum(sums**2 / np.bincount(codes)[:, None], axis=0), int(codes.max())
     else:
         line = predictor - predictor.mean()
         explained, terms = (line @ centred) ** 2 / (line @ line), 1

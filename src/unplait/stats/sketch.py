@@ -49,7 +49,7 @@ class Sketch:
     closest: float  # the distance, as 1 - cosine, within which hardly any two of them lie
 
     @classmethod
-    def of(cls, values: np.ndarray, among: np.ndarray | None = None) -> "Sketch":
+    def of(cls, values: np.ndarray, among: np.ndarray | None = None) -> Sketch:
         """From samples × features, or from the columns `among` them. NaN is a value that was not measured."""
         columns = np.arange(values.shape[1]) if among is None else among
         if len(columns) > _MOST_FEATURES:
@@ -70,7 +70,7 @@ class Sketch:
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Sketch":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Sketch:
         columns, means, sds, axes, bits, closest = (np.asarray(arrays[field.name]) for field in fields(cls))
         return cls(columns, means, sds, axes, bits, float(closest))
 

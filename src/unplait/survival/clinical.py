@@ -47,7 +47,7 @@ class FollowUp:
     meaning: str  # which value was taken as the event
     columns: frozenset[str]  # of the sheet, that these came from
 
-    def of(self, kept: np.ndarray) -> "FollowUp":
+    def of(self, kept: np.ndarray) -> FollowUp:
         return replace(self, times=self.times[kept], events=self.events[kept])
 
 

@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
     times: np.ndarray  # ascending
     events: np.ndarray  # boolean
 
-    def of(self, rows: np.ndarray) -> "Outcome":
+    def of(self, rows: np.ndarray) -> Outcome:
         return Outcome(self.times[rows], self.events[rows])
 
 

@@ -112,7 +112,7 @@ class SurvivalSignature(BaseEstimator):
             **choice,
         )
 
-    def fit(self, X: Data, y: Any = None, **choice: Names) -> "SurvivalSignature":
+    def fit(self, X: Data, y: Any = None, **choice: Names) -> SurvivalSignature:
         """Here and in the other methods, `where` and `exclude` choose samples."""
         covariates = [self.covariates] if isinstance(self.covariates, str) else list(self.covariates or [])
         options = Options(
@@ -170,7 +170,7 @@ class SurvivalSignature(BaseEstimator):
         save_signature(self.signature_, path)
 
     @classmethod
-    def load(cls, path: str | Path, **parameters: Any) -> "SurvivalSignature":
+    def load(cls, path: str | Path, **parameters: Any) -> SurvivalSignature:
         """From a saved file, or the folder that `survival fit` wrote."""
         signature = load_signature(path)
         loaded = cls(**{"method": signature.method, **parameters})

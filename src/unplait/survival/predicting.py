@@ -45,7 +45,7 @@ class Prediction:
     sheet: pd.DataFrame
     signature: Signature
 
-    def evaluate(self, time: str = "time", event: str = "event", subject: str | None = None) -> "Performance":
+    def evaluate(self, time: str = "time", event: str = "event", subject: str | None = None) -> Performance:
         """How well the risks foretell these patients' outcomes, which are columns of the sample sheet."""
         from unplait.survival.performance import on_cohort
 

@@ -1,5 +1,7 @@
 """LVs as traits, and as nuisance, as functions."""
 
+from __future__ import annotations  # help() must not look for names that only type checkers import
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +28,7 @@ def associate_genotypes(
     *,
     covariates: str | Sequence[str] | None = None,
     **options: Any,
-) -> "Associations":
+) -> Associations:
     """Test each column of a samples × features table against each variant.
 
     `genotypes` is the path of a VCF, a PLINK set or a dosage table, or a DataFrame of dosages. `options` are those

@@ -33,7 +33,7 @@ class Hits(NamedTuple):
     calls: np.ndarray
     labels: pa.Array
 
-    def take(self, rows: np.ndarray) -> "Hits":
+    def take(self, rows: np.ndarray) -> Hits:
         return Hits(*(column.take(rows) for column in self))
 
 

@@ -31,7 +31,7 @@ class Structure:
     noise: float  # the SD of relatedness between strangers; infinite if there is too little to go by
 
     @classmethod
-    def none(cls, markers: np.ndarray) -> "Structure":
+    def none(cls, markers: np.ndarray) -> Structure:
         people = markers.shape[1]
         return cls(
             markers, np.empty((people, 0)), sparse.csr_array((people, people)), np.arange(people), np.inf

@@ -7,15 +7,13 @@ import threading
 from collections.abc import Callable, Collection
 from functools import lru_cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from unplait.errors import concerning, parsing, require
 from unplait.io.results import whole_file
 
-Loaded = TypeVar("Loaded")
 
-
-def kept(most: int) -> Callable[[Callable[..., Loaded]], Callable[..., Loaded]]:
+def kept[Loaded](most: int) -> Callable[[Callable[..., Loaded]], Callable[..., Loaded]]:
     """Keep the last few answers. Requests that arrive together wait for one load."""
 
     def decorate(load: Callable[..., Loaded]) -> Callable[..., Loaded]:

@@ -80,7 +80,7 @@ class Choices:
         return Shown(frozenset(files), frozenset(self.annotations))
 
 
-def check_choices(choices: Choices, results: list["Result"]) -> None:
+def check_choices(choices: Choices, results: list[Result]) -> None:
     """A mistyped name should not pass for a choice."""
     offered = {(result.name, name) for result in results for name in result.own_files}
     for name in choices.files:
@@ -106,13 +106,13 @@ def require_result(folder: Path, inside: list[Path]) -> None:
     )
 
 
-def _columns(result: "Result") -> list[str]:
+def _columns(result: Result) -> list[str]:
     from unplait.web.samples import whole_sheet
 
     return list(map(str, whole_sheet(result)))
 
 
-def inventory(results: list["Result"]) -> list[str]:
+def inventory(results: list[Result]) -> list[str]:
     """Lines that tell the publisher all that visitors get, and what they do not."""
     lines = []
     for result in results:

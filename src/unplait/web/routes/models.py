@@ -161,7 +161,7 @@ def study_features(pages: TheSamples, window: TheWindow, study: str = "", by: st
 def study_samples(pages: TheSamples, feature: str, window: TheWindow, study: str = "") -> Response:
     shown, sheet = pages.values(study, None if window.download and study else feature), pages.sheet_of(study)
     return table_answer(
-        shown.join(sheet, rsuffix=" (sheet)").reset_index(), window, f"{study or 'all'}_samples"
+        shown.join(sheet, suffixes=("", " (sheet)")).reset_index(), window, f"{study or 'all'}_samples"
     )
 
 

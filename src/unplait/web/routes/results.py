@@ -97,7 +97,7 @@ def _table(result: Result, name: str) -> pd.DataFrame:
     with concerning(path), parsing("a table"):
         if path.suffix == ".parquet":
             return pd.read_parquet(path).reset_index()
-        options: dict[str, Any] = {"sep": "\t", "keep_default_na": False, "float_precision": "round_trip"}
+        options: dict[str, Any] = {"sep": "\t", "keep_default_na": False}
         header = pd.read_csv(path, nrows=0, **options).columns
         text = [title for title in header if title in _NAMES]  # a sample may be called 001, and a gene NA
         gaps = {title: ["NA"] for title in header if title not in text}
