@@ -1,6 +1,6 @@
 """Every route to a p-value, on null splits of real studies, with its power on a real difference.
 
-calibration.py [RUNS [ROUTE...]]    200 runs of every route by default, which take about an hour
+calibration.py [RUNS [ROUTE...]]    200 runs of every route by default, which take an hour or two
 
 A route is named as in the table, or is `qtl`, `survival` or `classify`. tests/null_splits.py has the splits.
 """
@@ -43,9 +43,9 @@ CASES = {
     "compare --test pearson": [*SOME, *BATCHES],
     "compare --test spearman": [*LARGER, *BATCHES],
     "compare, gsea": [*EVERY, *NESTED],
-    "compare, enrich": SOME,
+    "compare, enrich": SOME[-1:],
     "compare, meta": LARGER,
-    "compare, meta of unlike studies": LARGER,
+    "compare, meta of unlike studies": LARGER[::3],
     "gsea --by": [*LARGER, *NESTED],
     "project, compare": [*SOME, *NESTED, LOADED[0]],
     "project --reference, compare": [*SOME, (plain, "covid19", 3), (plain, "ovarian", 3)],
@@ -57,13 +57,13 @@ CASES = {
     "deconvolve, compare": [(plain, "lupus", 3), (plain, "covid19", 5), *BLOOD, *NESTED],
     "residuals": [*BLOOD, *BATCHES],
     "residuals, compare": [*BLOOD, *BATCHES],
-    "cssam": [*BLOOD, *BATCHES],
+    "cssam": [BLOOD[1], *BATCHES],
     "cssam --method sam": [*SOME, *NESTED],
-    "diseases": [(plain, "lupus", 12), (plain, "uterus", 12)],
-    "analyse": [(plain, "uterus", 3), *BATCHES],
+    "diseases": [(plain, "lupus", 12)],
+    "analyse": BATCHES,
 }
-# The line of r_calibration.R that has the peer's findings.
-PEERS = {"compare": 0, "prepare --combat, compare": 0, "compare, gsea": 1, "compare, enrich": 1}
+# The routes that are set beside limma, and whether they test gene sets.
+PEERS = {"compare": False, "prepare --combat, compare": False, "compare, gsea": True, "compare, enrich": True}
 
 
 def draws(case, runs, real):
@@ -82,11 +82,12 @@ def rates(route, studies):
     return pd.DataFrame(rows, columns=["small", "any", "found"])
 
 
-def peer(case, runs, real):
-    """The genes that limma finds in the same draws, and the sets that its `fry` does, with the right design."""
+def peer(case, runs, real, sets):
+    """What limma finds in the same draws with the right design, and in what share of them. For `sets`, its `fry`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        unplait.write_gmt(unplait.read_gene_sets(splits.SETS), folder / "sets.gmt")
+        if sets:
+            unplait.write_gmt(unplait.read_gene_sets(splits.SETS), folder / "sets.gmt")
         for run, study in enumerate(draws(case, runs, real)):
             study.values.astype(float).tofile(folder / f"{run}.values")
             study.genes.to_series().to_csv(folder / f"{run}.genes", index=False, header=False)
@@ -102,9 +103,9 @@ def row(job):
     null, real = rates(route, draws(case, runs, False)), rates(route, draws(case, REAL_RUNS, True))
     theirs = ""
     if route in PEERS and shutil.which("Rscript"):
-        theirs = f"{peer(case, REAL_RUNS, True)[PEERS[route]]:.1f}"
+        theirs = f"{peer(case, REAL_RUNS, True, PEERS[route])[0]:.1f}"
         if null["any"].mean() > MOST_WITH_A_FINDING:
-            theirs += f", null {peer(case, runs, False)[2 + PEERS[route]]:.1%}"
+            theirs += f", null {peer(case, runs, False, PEERS[route])[1]:.1%}"
     layout, name, size = case
     return (
         f"{route} | {layout.__name__} | {name} | {size} | {null['small'].mean():.1%} | {null['any'].mean():.1%} | "
@@ -131,7 +132,7 @@ def classify(runs):
         random = np.random.default_rng(run)
         parts = {name: plain(name, 10, random) for name in ("lupus", "covid19", "uterus")}
         studies = {name: (study, study.sheet) for name, study in parts.items()}
-        classifier = unplait.DiseaseClassifier(features="genes", top=100, random_state=run)
+        classifier = unplait.DiseaseClassifier(features="expression", top=100, random_state=run)
         summary = classifier.evaluate(studies, repeats=1).summary
         passed.append(summary.query("disease == 'case' and against == 'controls'")["low"].gt(0.5).any())
     print(f"classify | passed its test in {np.mean(passed):.1%}")

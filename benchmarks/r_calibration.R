@@ -1,8 +1,8 @@
-# The mean number of genes that limma finds at FDR 0.05 in the draws of calibration.py, and of gene sets that fry does;
-# then the shares of the draws in which each finds any.
+# The mean number of genes that limma finds at FDR 0.05 in the draws of calibration.py, and the share of draws with any.
+# Given gene sets, the same for its fry.
 suppressMessages({library(limma); library(edgeR)})
 setwd(commandArgs(trailingOnly = TRUE)[1])
-sets <- lapply(strsplit(readLines("sets.gmt"), "\t"), tail, -2)
+sets <- if (file.exists("sets.gmt")) lapply(strsplit(readLines("sets.gmt"), "\t"), tail, -2)
 found <- sapply(sub("sheet$", "", list.files(pattern = "sheet$")), function(run) {
   sheet <- read.csv(paste0(run, "sheet"), row.names = 1)
   genes <- readLines(paste0(run, "genes"))
@@ -18,7 +18,7 @@ found <- sapply(sub("sheet$", "", list.files(pattern = "sheet$")), function(run)
     design <- avereps(design, people)
   }
   design <- design[, qr(design)$pivot[seq_len(qr(design)$rank)]]
-  c(sum(p.adjust(eBayes(lmFit(values, design))$p.value[, 2], "BH") < 0.05, na.rm = TRUE),
-    sum(fry(values, ids2indices(sets, rownames(values)), design, 2)$FDR < 0.05))
+  p <- if (is.null(sets)) eBayes(lmFit(values, design))$p.value[, 2] else fry(values, ids2indices(sets, rownames(values)), design, 2)$PValue
+  sum(p.adjust(p, "BH") < 0.05, na.rm = TRUE)
 })
-cat(rowMeans(found), rowMeans(found > 0), sep = "\n")
+cat(mean(found), mean(found > 0), "\n")
