@@ -103,7 +103,7 @@ def test_remove_protects_a_column_of_any_name(name):
 def test_analyse_finds_groups_under_a_header_that_is_code():
     name = "age` + I((`age`).to_csv('.marker')) + `group"
     found = unplait.analyse(clean().logs, annotations(group=name)[[name, "age"]], prior=sets())
-    assert found.variables == [name]
+    assert set(found.variables.values()) == {(name,)}
     assert set(found.comparison["contrast"]) == {"tb - control"}
 
 

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from helpers import human_genes
 
 from unplait import InputError, read_gene_sets, write_gmt
 
@@ -156,3 +157,9 @@ def test_a_table_of_markers_gives_only_the_significant_and_higher(tmp_path):
         "up": ["IFIT1", "MX1", "RSAD2"],
         "down": ["CD3D", "NKG7"],
     }
+
+
+def test_a_table_of_tests_as_a_paper_prints_it(tmp_path):
+    others = "".join(f"{gene},0.{number + 10}\n" for number, gene in enumerate(human_genes(60)))
+    (tmp_path / "tests.csv").write_text("gene,FDR\n,(adjusted)\n" + rows("{gene},<0.001", UP) + others)
+    assert read_gene_sets(tmp_path / "tests.csv") == {"tests": UP}

@@ -189,7 +189,7 @@ def of_comparison(
     tests, lists, own = compared.test_sets(prepared.membership), {}, {}
     for contrast, rows in genes.groupby(contrast_names(genes), sort=False):
         for side, sign in (("higher", 1), ("lower", -1)):
-            name = f"{contrast}: {side}"
+            name = f"{side}: {contrast}"  # figures cut a long name at its end
             lists[name] = list(
                 rows.loc[(rows["fdr"] < SIGNIFICANT_FDR) & (sign * rows["effect"] > 0), "feature"]
             )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from unplait.io.numbers import classify, find_style, to_numbers
 
@@ -50,8 +51,10 @@ def member_rows(columns: list[list[str]], *, markers: bool) -> np.ndarray | None
 
 def _numbers(columns: list[list[str]], title: re.Pattern[str]) -> tuple[str, np.ndarray] | None:
     for name, *cells in columns:
-        if title.fullmatch(name):
-            array = pa.array(cells, pa.string())
-            if not classify(array)[1].any():
+        if cells and title.fullmatch(name):
+            # Papers write "<0.001", and a row of units or a stray word does not make a column text.
+            array = pa.array([cell.lstrip("<≤ ") for cell in cells], pa.string())
+            if (words := classify(array)[1]).mean() <= 0.05:
+                array = pc.if_else(pa.array(words), "", array)
                 return name, to_numbers(array, find_style(array))
     return None

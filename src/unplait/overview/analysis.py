@@ -56,7 +56,7 @@ class Analysis:
     comparison: pd.DataFrame = field(default_factory=pd.DataFrame)
     design: str = ""
     method: str = ""
-    variables: list[str] = field(default_factory=list)  # the sheet's columns in the design
+    variables: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by contrast, the sheet's columns
     adjustments: list[str] = field(default_factory=list)  # a sentence on what the design gained, if anything
 
     @property
@@ -192,7 +192,7 @@ def _test(result: Analysis, question: Question) -> None:
     result.comparison = _named(table.sort_values("p", kind="stable", ignore_index=True), result)
     result.design, result.method = question.design, _methods(tests)
     result.adjustments = first.adjustments()
-    result.variables = list(dict.fromkeys(name for names in first.variables.values() for name in names))
+    result.variables = first.variables
     places = result.signal_table().set_index("signal")["fdr"].rank(method="first", na_option="bottom")
     renumbered = result.signals.assign(signal=result.signals["signal"].map(places).astype(int))
     result.signals = renumbered.sort_values("signal", kind="stable", ignore_index=True)

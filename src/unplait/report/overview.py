@@ -14,12 +14,14 @@ ROWS_SHOWN = 300
 def overview_content(result: Analysis) -> dict[str, Any]:
     signals, values, names = result.signal_table(), result.features(), result.names()
     views = telling_views(values, result.sheet) if len(values.columns) else []
-    # A time course shows the groups too, and more.
-    view = next(
-        (view for view in views if {view.column, view.lines} & set(result.variables)), next(iter(views), None)
-    )
 
     def by_group(features: list[str]) -> Any:
+        """By the column of these features' strongest contrast. A time course shows the groups too, and more."""
+        tested = result.comparison
+        contrasts = tested.loc[tested["feature"].isin(features), "contrast"] if result.design else []
+        wanted = (set(result.variables[contrast]) for contrast in contrasts)
+        fitting = (view for columns in wanted for view in views if {view.column, view.lines} & columns)
+        view = next(fitting, next(iter(views), None))
         if view is None or not features:
             return None
         return plot.activities(
