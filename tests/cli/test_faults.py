@@ -19,7 +19,8 @@ write = common.Run.table
 def stall(*arguments):
     write(*arguments)
     print("writing", flush=True)
-    time.sleep(60)
+    for _ in range(600):  # a signal that comes just before a sleep waits for its end
+        time.sleep(0.1)
 common.Run.table = stall
 main(sys.argv[1:])
 """
