@@ -28,7 +28,7 @@ import null_splits as splits
 from null_splits import ROUTES, STUDIES, batches, depth, globin, pairs, plain, replicates, visits
 
 REAL_RUNS = 20
-MOST_WITH_A_FINDING = 0.08  # past this, the peer is run on the null splits too
+MOST_WITH_A_FINDING = 0.08  # past this, and where its model is another, the peer gets the null splits too
 EVERY = [(plain, name, size) for name, size in product(STUDIES, (3, 6, 20))]
 SOME = [(plain, "lupus", 3), (plain, "covid19", 20), (plain, "ovarian", 20), (plain, "uterus", 3)]
 LARGER = [(plain, name, size) for name, size in zip(STUDIES, (9, 20, 20, 9), strict=True)]
@@ -104,7 +104,7 @@ def row(job):
     theirs = ""
     if route in PEERS and shutil.which("Rscript"):
         theirs = f"{peer(case, REAL_RUNS, True, PEERS[route])[0]:.1f}"
-        if null["any"].mean() > MOST_WITH_A_FINDING:
+        if null["any"].mean() > MOST_WITH_A_FINDING or case[0] in (visits, replicates):
             theirs += f", null {peer(case, runs, False, PEERS[route])[1]:.1%}"
     layout, name, size = case
     return (

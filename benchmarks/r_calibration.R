@@ -13,12 +13,10 @@ found <- sapply(sub("sheet$", "", list.files(pattern = "sheet$")), function(run)
     counts <- DGEList(values)
     values <- voom(calcNormFactors(counts[filterByExpr(counts, design), , keep.lib.sizes = FALSE]), design)
   }
-  if (!is.null(people <- c(sheet$code, sheet$USUBJID))) {
-    values <- avearrays(values, people)
-    design <- avereps(design, people)
-  }
-  design <- design[, qr(design)$pivot[seq_len(qr(design)$rank)]]
-  p <- if (is.null(sets)) eBayes(lmFit(values, design))$p.value[, 2] else fry(values, ids2indices(sets, rownames(values)), design, 2)$PValue
+  # Repeated samples are one block with a common correlation, which some of the genes are enough to show.
+  people <- c(sheet$code, sheet$USUBJID)
+  shared <- if (!is.null(people)) duplicateCorrelation(values[seq(1, nrow(values), 30), ], design, block = people)$consensus
+  p <- if (is.null(sets)) eBayes(lmFit(values, design, block = people, correlation = shared))$p.value[, 2] else fry(values, ids2indices(sets, rownames(values)), design, 2, block = people, correlation = shared)$PValue
   sum(p.adjust(p, "BH") < 0.05, na.rm = TRUE)
 })
 cat(mean(found), mean(found > 0), "\n")

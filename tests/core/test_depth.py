@@ -50,6 +50,14 @@ def test_depth_in_one_group_is_no_finding(cpm, scale, each, depth, caplog):
     assert np.sum(ours["fdr"] < 0.05) <= 2
 
 
+def test_values_with_depth_are_noisier_where_they_are_low(cpm):
+    values, sheet, cases = halves(20 * cpm, 3)
+    scaled = values * 1.6**cases
+    pd.testing.assert_frame_equal(
+        effects(scaled, sheet, scale="linear"), effects(scaled, sheet, scale="linear", trend=True)
+    )
+
+
 def test_globin_in_the_cases_lowers_no_other_gene(cpm):
     values, sheet, cases = halves(cpm, 10)
     tpm = (values * (1 - 0.3 * cases)).assign(HBB=1 + 3e5 * cases[:, 0])

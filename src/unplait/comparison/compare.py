@@ -185,7 +185,7 @@ def _changes(data: Features, question: Question) -> tuple[Features, dict[str, pd
         origin = replace(origin, covariates=changed(origin.covariates.reindex(sheet.index)))
     values, unit = changed(data.values), f"change in {data.unit}"
     return replace(
-        data, values=values, sheet=sheet[later], origin=origin, unit=unit, library_sizes=None
+        data, values=values, sheet=sheet[later], origin=origin, unit=unit, library_sizes=None, raw=False
     ), batches
 
 

@@ -36,7 +36,7 @@ def linear_tests(data: Features, question: Question, design: Design, moderated: 
         f"the design {question.design!r} has nothing to compare: no number, and no column with up to 30 groups.",
     )
     values, sizes = data.values.to_numpy(), data.library_sizes
-    options: dict[str, Any] = {"moderated": moderated, "trend": question.trend}
+    options: dict[str, Any] = {"moderated": moderated, "trend": question.trend or data.raw}
     options["widening"] = data.origin.narrowing(data.values.columns)
     if data.origin.kind in _MEANS_OF_GENES and len(values) <= _MOST_THAT_NEED_A_PRIOR:
         options["dependence"] = variance_dependence(values, design.matrix)
@@ -44,7 +44,7 @@ def linear_tests(data: Features, question: Question, design: Design, moderated: 
     if design.subjects is not None:
         options["trend"] |= sizes is not None
         method += " with variances that are robust to repeated sampling of subjects (cluster-robust, with Satterthwaite's degrees of freedom)"
-    elif question.trend:
+    elif options["trend"]:
         method += " with a mean-variance trend" * moderated
     elif sizes is not None:
         options["weights"] = voom_weights(values, sizes, design.matrix)

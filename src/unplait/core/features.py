@@ -38,6 +38,7 @@ class Features:
     genes: Mapping[str, Collection[str]] = field(default_factory=dict)  # those that stand for each feature
     unit: str = ""
     library_sizes: np.ndarray | None = None  # set for counts, whose values are log CPM
+    raw: bool = False  # they carried depth, so like counts they are noisier where they are low
     species: str = OTHER  # if the features are genes
     keep_ids: bool = False
     featurizer: Featurizer | None = None

@@ -114,6 +114,11 @@ class Study:
         learned.describe()
         return learned
 
+    @property
+    def carries_depth(self) -> bool:
+        """Whether values that are not counts show depth or loading."""
+        return self._learned.anchors is not None
+
     @cached_property
     def _learned(self) -> Normalisation:
         return self._learn(levelled=False)

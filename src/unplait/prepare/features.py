@@ -105,7 +105,7 @@ def genes_as_features(study: Study) -> Features:
         logs = study.log()
         values = pd.DataFrame(logs.values, logs.samples, logs.genes, copy=False)
         unit = "residual" if study.origin.kind == RESIDUALS else "log2 expression"
-        return Features(values, study.sheet, logs.origin, unit=unit, **about)
+        return Features(values, study.sheet, logs.origin, unit=unit, raw=study.carries_depth, **about)
     counts = as_reads(study.values, study.scale)
     kept = expressed(counts)
     counts = np.compress(kept, counts, axis=1).astype(float, copy=False)
