@@ -104,7 +104,7 @@ def row(job):
     theirs = ""
     if route in PEERS and shutil.which("Rscript"):
         theirs = f"{peer(case, REAL_RUNS, True, PEERS[route])[0]:.1f}"
-        if null["any"].mean() > MOST_WITH_A_FINDING or case[0] in (visits, replicates):
+        if null["any"].mean() > MOST_WITH_A_FINDING or (route == "compare" and case in NESTED[1:3]):
             theirs += f", null {peer(case, runs, False, PEERS[route])[1]:.1%}"
     layout, name, size = case
     return (
