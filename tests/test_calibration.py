@@ -20,6 +20,7 @@ def mean_rates(route, layout, name, size, runs, real=False):
         ("compare", batches, "lupus", 12),
         ("compare", visits, "lupus", 10),
         ("compare", replicates, "lupus", 6),
+        ("cssam --method sam", replicates, "lupus", 6),
         ("compare", pairs, "lupus", 10),
         ("compare", depth, "covid19", 6),
         ("compare", globin, "covid19", 6),

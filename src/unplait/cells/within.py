@@ -20,6 +20,7 @@ from unplait.io.sheets import sheet_column
 from unplait.notes import note, prefixed
 from unplait.stats.arrays import mean_of_seen
 from unplait.stats.fdr import benjamini_hochberg
+from unplait.stats.linear import with_independent
 
 WHOLE = "whole sample"
 MOST_GROUPS, MOST_PERMUTATIONS = 30, 100_000
@@ -302,6 +303,8 @@ class _Pair:
         values, parts, covariates = by_subject(
             units, study.values[self.rows].astype(float), fractions.to_numpy()[self.rows], self.covariates
         )
+        # If everyone was run in every batch, their averages do not differ by batch.
+        covariates = with_independent(np.ones((len(values), 1)), covariates)[:, 1:]
         people, cases = pd.unique(units) // 2, pd.unique(units) % 2 == 1
         # A person in both groups swaps labels with no one else, and the others within their batch.
         batches = pd.Series(self.batches).groupby(units, sort=False).first().to_numpy()
