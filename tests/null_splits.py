@@ -185,7 +185,8 @@ def diseases(study):
     result = unplait.across_diseases(
         {name: (each, each.sheet) for name, each in studies.items()}, permutations=0
     )
-    return pd.DataFrame({"p": np.nan, "fdr": np.where(result.genes["common"] == "", 1, 0)})
+    common = result.genes["common"].reindex(result.fdr.index, fill_value="")
+    return pd.DataFrame({"p": np.nan, "fdr": np.where(common == "", 1, 0)})
 
 
 ROUTES = {
