@@ -60,7 +60,7 @@ CASES = {
     "cssam": [BLOOD[1], *BATCHES],
     "cssam --method sam": [*SOME, *NESTED],
     "diseases": [(plain, "lupus", 12)],
-    "analyse": BATCHES,
+    "analyse": [(plain, "covid19", 6), *BATCHES],
 }
 # The routes that are set beside limma, and whether they test gene sets.
 PEERS = {"compare": False, "prepare --combat, compare": False, "compare, gsea": True, "compare, enrich": True}
