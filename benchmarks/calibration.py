@@ -33,7 +33,8 @@ EVERY = [(plain, name, size) for name, size in product(STUDIES, (3, 6, 20))]
 SOME = [(plain, "lupus", 3), (plain, "covid19", 20), (plain, "ovarian", 20), (plain, "uterus", 3)]
 LARGER = [(plain, name, size) for name, size in zip(STUDIES, (9, 20, 20, 9), strict=True)]
 BATCHES = [(batches, "lupus", 12)]
-NESTED = [*BATCHES, (visits, "lupus", 6), (replicates, "lupus", 6), (pairs, "lupus", 6)]
+REPEATED = [(visits, "lupus", 6), (replicates, "lupus", 6)]
+NESTED = [*BATCHES, *REPEATED, (pairs, "lupus", 6)]
 LOADED = [(depth, "covid19", 6), (depth, "uterus", 3), (globin, "covid19", 6)]
 BLOOD = [(plain, "lupus", 20), (plain, "covid19", 10)]
 CASES = {
@@ -104,7 +105,7 @@ def row(job):
     theirs = ""
     if route in PEERS and shutil.which("Rscript"):
         theirs = f"{peer(case, REAL_RUNS, True, PEERS[route])[0]:.1f}"
-        if null["any"].mean() > MOST_WITH_A_FINDING or (route == "compare" and case in NESTED[1:3]):
+        if null["any"].mean() > MOST_WITH_A_FINDING or (route == "compare" and case in REPEATED):
             theirs += f", null {peer(case, runs, False, PEERS[route])[1]:.1%}"
     layout, name, size = case
     return (
